@@ -1,0 +1,121 @@
+// What a code object says about itself: its functions, and the launches that compute each.
+
+#ifndef CK_CODEOBJECT_LAUNCHPLAN_H
+#define CK_CODEOBJECT_LAUNCHPLAN_H
+
+#include "llvm/ADT/StringRef.h"
+#include "llvm/Support/Error.h"
+
+#include <array>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+namespace ck {
+
+/// A signed 64-bit function of a call's arguments. Comparisons give 0 or 1.
+struct Expr {
+  enum class Kind : uint8_t {
+    Constant, ///< `value`
+    Size,     ///< of dimension `dimension` of argument number `value`
+    Stride,   ///< likewise, in elements
+    Scalar,   ///< scalar argument number `value`: an integer's value or a float's bits
+    Add,
+    Sub,
+    Mul,
+    FloorDiv,
+    CeilDiv,
+    Mod,
+    Min,
+    Max,
+    Equal,
+    Less,
+    Select, ///< the second operand if the first is not zero, else the third
+  };
+
+  Kind kind = Kind::Constant;
+  int64_t value = 0;
+  int64_t dimension = 0;
+  std::vector<Expr> operands;
+
+  static Expr constant(int64_t value) { return {Kind::Constant, value}; }
+  bool operator==(const Expr &) const = default;
+};
+
+/// An argument or a result of a function.
+struct Parameter {
+  enum class Kind : uint8_t { Tensor, MemRef, Scalar };
+
+  Kind kind = Kind::Tensor;
+  /// As MLIR spells it: "f16", "bf16", "i8", "index".
+  std::string element;
+  /// An argument's dynamic size is the `Size` that names this very dimension.
+  std::vector<Expr> shape;
+  /// In elements. Empty for a dense row-major buffer; a dynamic one is the `Stride` that names it.
+  std::vector<Expr> strides;
+  /// Whether the function writes this memref argument.
+  bool written = false;
+};
+
+/// One argument of a kernel: a 64-bit pointer or a 32-bit word.
+struct KernelArgument {
+  enum class Kind : uint8_t {
+    Argument,  ///< the first element of argument number `value`
+    Result,    ///< the first element of result number `value`
+    Workspace, ///< `value` bytes into the workspace
+    Word,      ///< the low 32 bits of `value`
+  };
+
+  Kind kind = Kind::Word;
+  Expr value;
+};
+
+struct Launch {
+  std::string kernel;
+  /// The launch is skipped when this is zero, or when the grid is empty.
+  Expr when = Expr::constant(1);
+  /// In workgroups.
+  std::array<Expr, 3> grid;
+  std::array<int64_t, 3> block{};
+  std::vector<KernelArgument> arguments;
+  /// The useful work, for the roofline: arithmetic operations (a multiply-add is two), the element
+  /// type that they are done in, and the bytes that must cross the memory bus.
+  Expr operations;
+  std::string operationType;
+  Expr bytes;
+};
+
+/// A condition on the sizes, without which a call is refused.
+struct Requirement {
+  Expr holds;
+  std::string message;
+};
+
+struct FunctionPlan {
+  std::string name;
+  std::vector<Parameter> arguments;
+  std::vector<Parameter> results;
+  std::vector<Requirement> requirements;
+  /// The workspace starts with this many bytes of counters. They must be zero before the first
+  /// call, and every call leaves them zero.
+  int64_t counterBytes = 0;
+  /// The whole workspace, counters included.
+  Expr workspaceBytes;
+  std::vector<Launch> launches;
+};
+
+struct LaunchPlan {
+  static constexpr int64_t currentVersion = 1;
+
+  std::string target;
+  /// The number of compute units that the kernels were planned for.
+  int64_t computeUnits = 0;
+  std::vector<FunctionPlan> functions;
+};
+
+std::string printPlan(const LaunchPlan &plan);
+llvm::Expected<LaunchPlan> parsePlan(llvm::StringRef json);
+
+} // namespace ck
+
+#endif // CK_CODEOBJECT_LAUNCHPLAN_H

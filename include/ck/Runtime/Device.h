@@ -1,0 +1,60 @@
+// What the runtime needs of a GPU. HIP and the simulator both implement it.
+
+#ifndef CK_RUNTIME_DEVICE_H
+#define CK_RUNTIME_DEVICE_H
+
+#include "llvm/ADT/ArrayRef.h"
+#include "llvm/ADT/StringRef.h"
+#include "llvm/Support/Error.h"
+
+#include <array>
+#include <cstdint>
+#include <memory>
+#include <string>
+
+namespace ck {
+
+using DeviceAddress = uint64_t;
+
+struct Dispatch {
+  llvm::StringRef kernel;
+  /// In workgroups.
+  std::array<uint32_t, 3> grid{1, 1, 1};
+  std::array<uint32_t, 3> block{1, 1, 1};
+  uint32_t dynamicLdsBytes = 0;
+  /// The explicit arguments, packed. The device adds the hidden ones.
+  llvm::ArrayRef<uint8_t> arguments;
+};
+
+/// A code object loaded on a device, which must outlive it.
+class Module {
+public:
+  virtual ~Module() = default;
+  /// Launches run in order, but need not have finished on return.
+  virtual llvm::Error launch(const Dispatch &dispatch) = 0;
+};
+
+class Device {
+public:
+  virtual ~Device() = default;
+
+  /// "hip" or "sim".
+  virtual llvm::StringRef name() const = 0;
+  /// Such as "gfx942".
+  virtual llvm::StringRef chipName() const = 0;
+
+  virtual llvm::Expected<std::unique_ptr<Module>> load(llvm::StringRef codeObject) = 0;
+
+  /// The memory is aligned to 256 bytes, and its contents are undefined.
+  virtual llvm::Expected<DeviceAddress> allocate(uint64_t bytes) = 0;
+  virtual void release(DeviceAddress address) = 0;
+
+  /// These three wait for earlier launches.
+  virtual llvm::Error write(DeviceAddress to, llvm::ArrayRef<uint8_t> from) = 0;
+  virtual llvm::Error read(DeviceAddress from, llvm::MutableArrayRef<uint8_t> to) = 0;
+  virtual llvm::Error zero(DeviceAddress address, uint64_t bytes) = 0;
+};
+
+} // namespace ck
+
+#endif // CK_RUNTIME_DEVICE_H

@@ -1,0 +1,1 @@
+ck_library(CKTarget Chip.cpp)
