@@ -1,0 +1,1 @@
+ck_library(CKCodeObject CodeObject.cpp Expr.cpp LaunchPlan.cpp Metadata.cpp)

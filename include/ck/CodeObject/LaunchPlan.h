@@ -3,11 +3,13 @@
 #ifndef CK_CODEOBJECT_LAUNCHPLAN_H
 #define CK_CODEOBJECT_LAUNCHPLAN_H
 
+#include "llvm/ADT/ArrayRef.h"
 #include "llvm/ADT/StringRef.h"
 #include "llvm/Support/Error.h"
 
 #include <array>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -25,7 +27,7 @@ struct Expr {
     Mul,
     FloorDiv,
     CeilDiv,
-    Mod,
+    Mod, ///< what `FloorDiv` leaves over
     Min,
     Max,
     Equal,
@@ -42,6 +44,20 @@ struct Expr {
   bool operator==(const Expr &) const = default;
 };
 
+/// What expressions can read of one argument of a call.
+struct ArgumentValues {
+  std::vector<int64_t> sizes;
+  std::vector<int64_t> strides;
+  std::optional<int64_t> scalar;
+};
+
+/// Fails on overflow and on division by zero. `Select` evaluates only the operand that it picks.
+llvm::Expected<int64_t> evaluate(const Expr &expr, llvm::ArrayRef<ArgumentValues> arguments);
+
+/// Nested calls, such as `ceildiv(size(0, 1), 256)`.
+std::string printExpr(const Expr &expr);
+std::optional<Expr> parseExpr(llvm::StringRef text);
+
 /// An argument or a result of a function.
 struct Parameter {
   enum class Kind : uint8_t { Tensor, MemRef, Scalar };
@@ -55,6 +71,8 @@ struct Parameter {
   std::vector<Expr> strides;
   /// Whether the function writes this memref argument.
   bool written = false;
+
+  bool operator==(const Parameter &) const = default;
 };
 
 /// One argument of a kernel: a 64-bit pointer or a 32-bit word.
@@ -68,6 +86,8 @@ struct KernelArgument {
 
   Kind kind = Kind::Word;
   Expr value;
+
+  bool operator==(const KernelArgument &) const = default;
 };
 
 struct Launch {
@@ -83,12 +103,16 @@ struct Launch {
   Expr operations;
   std::string operationType;
   Expr bytes;
+
+  bool operator==(const Launch &) const = default;
 };
 
 /// A condition on the sizes, without which a call is refused.
 struct Requirement {
   Expr holds;
   std::string message;
+
+  bool operator==(const Requirement &) const = default;
 };
 
 struct FunctionPlan {
@@ -102,6 +126,8 @@ struct FunctionPlan {
   /// The whole workspace, counters included.
   Expr workspaceBytes;
   std::vector<Launch> launches;
+
+  bool operator==(const FunctionPlan &) const = default;
 };
 
 struct LaunchPlan {
@@ -111,8 +137,11 @@ struct LaunchPlan {
   /// The number of compute units that the kernels were planned for.
   int64_t computeUnits = 0;
   std::vector<FunctionPlan> functions;
+
+  bool operator==(const LaunchPlan &) const = default;
 };
 
+/// As JSON; docs/running.md gives the format.
 std::string printPlan(const LaunchPlan &plan);
 llvm::Expected<LaunchPlan> parsePlan(llvm::StringRef json);
 

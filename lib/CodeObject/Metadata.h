@@ -1,0 +1,20 @@
+// The MessagePack note in which a code object lists its kernels.
+
+#ifndef CK_LIB_CODEOBJECT_METADATA_H
+#define CK_LIB_CODEOBJECT_METADATA_H
+
+#include "ck/CodeObject/CodeObject.h"
+
+namespace ck {
+
+struct KernelMetadata {
+  /// Without the fields that come from the image: the descriptor and the addresses.
+  Kernel kernel;
+  std::string descriptorSymbol;
+};
+
+llvm::Expected<std::vector<KernelMetadata>> parseMetadata(llvm::StringRef note);
+
+} // namespace ck
+
+#endif // CK_LIB_CODEOBJECT_METADATA_H
