@@ -16,3 +16,12 @@ function(ck_library name)
   add_library(${name} STATIC ${ARG_UNPARSED_ARGUMENTS})
   target_link_libraries(${name} PUBLIC CKOptions ${ARG_LINK})
 endfunction()
+
+# ck_mlir_library(<name> <source>... [LINK <library>...])
+#
+# A library that uses the dialect. All of them share CKDialect's precompiled header.
+function(ck_mlir_library name)
+  ck_library(${name} ${ARGN})
+  target_link_libraries(${name} PUBLIC CKDialect)
+  target_precompile_headers(${name} REUSE_FROM CKDialect)
+endfunction()

@@ -1,8 +1,11 @@
+add_subdirectory(Layout)
 add_subdirectory(Target)
 add_subdirectory(CodeObject)
 add_subdirectory(Runtime)
 add_subdirectory(Simulator)
 
 if(CK_ENABLE_COMPILER)
+  add_subdirectory(${PROJECT_SOURCE_DIR}/dialect ${PROJECT_BINARY_DIR}/include/ck/Generated)
+  add_subdirectory(Dialect)
   add_subdirectory(Reference)
 endif()

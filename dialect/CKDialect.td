@@ -1,0 +1,92 @@
+#ifndef CK_DIALECT_TD
+#define CK_DIALECT_TD
+
+include "mlir/IR/AttrTypeBase.td"
+include "mlir/IR/OpBase.td"
+include "mlir/IR/TensorEncoding.td"
+
+def CK_Dialect : Dialect {
+  let name = "ck";
+  let cppNamespace = "::ck";
+  let summary = "Tile programs for AMD GPUs";
+  let description = [{
+    A kernel is the program of one workgroup. It reads and writes memory through *views* and
+    computes on *tiles*. A tile is a statically shaped `tensor`, so `arith` and `math` apply to it,
+    and its encoding, once it has one, says which wave, lane and register holds each element.
+
+    Inside a kernel, `index` has 32 bits. The module names its chip in `ck.target`.
+  }];
+  let dependentDialects = ["::mlir::arith::ArithDialect"];
+  let useDefaultAttributePrinterParser = 1;
+  let useDefaultTypePrinterParser = 1;
+}
+
+class CK_Op<string mnemonic, list<Trait> traits = []> : Op<CK_Dialect, mnemonic, traits>;
+
+def CK_ViewType : TypeDef<CK_Dialect, "View"> {
+  let mnemonic = "view";
+  let summary = "a view of a buffer";
+  let description = [{
+    A buffer seen through a chain of coordinate transforms. Elements outside the shape do not
+    exist: they read as zero, and writes to them are dropped. `!ck.view<?x64xf16>` is in global
+    memory and `!ck.view<128x64xf16, lds>` is in the workgroup's LDS.
+  }];
+  let parameters = (ins ArrayRefParameter<"int64_t">:$shape, "::mlir::Type":$elementType,
+                        "bool":$inLds);
+  let hasCustomAssemblyFormat = 1;
+  let genVerifyDecl = 1;
+  let extraClassDeclaration = [{
+    int getRank() const { return static_cast<int>(getShape().size()); }
+  }];
+}
+
+def CK_Tile : StaticShapeTensorOf<[AnySignlessInteger, AnyFloat]>;
+
+def CK_DistributionAttr : AttrDef<CK_Dialect, "Distribution",
+    [DeclareAttrInterfaceMethods<VerifiableTensorEncoding>]> {
+  let mnemonic = "distribution";
+  let summary = "which wave, lane and register holds each element of a tile";
+  let description = [{
+    The index of a wave, of a lane and of a register are each written in mixed radix, most
+    significant digit first. The digit `d0:16*2` takes 16 values, each 2 further along dimension 0.
+    Holders that differ only in a digit `copies:4` hold the same elements.
+
+    ```mlir
+    #ck.distribution<wave = [d0:4*32], lane = [d0:16*2, d1:4*8], register = [d0:2*1, d1:8*1]>
+    ```
+
+    Here register 9 of lane 5 of wave 1 holds row 32 + 2 + 1 and column 8 + 1. The digits must
+    count through each dimension without gap or overlap. They may reach past the tile's edge.
+  }];
+  let parameters = (ins "::ck::Distribution":$value);
+  let hasCustomAssemblyFormat = 1;
+  let genVerifyDecl = 1;
+}
+
+def CK_SharedLayoutAttr : AttrDef<CK_Dialect, "SharedLayout"> {
+  let mnemonic = "shared_layout";
+  let summary = "where each element of a tile lies in LDS";
+  let description = [{
+    The tile is cut along dimension `inner` into row-major panels of width `panel`. Then each set
+    bit `b` of an element's offset flips the bits in `swizzle[b]`. With
+
+    ```mlir
+    #ck.shared_layout<inner = 1, panel = 8, swizzle = [0, 0, 0, 4]>
+    ```
+
+    the two halves of every odd row change places.
+  }];
+  let parameters = (ins "int":$inner, "int64_t":$panel,
+                        OptionalArrayRefParameter<"int64_t">:$swizzle);
+  let assemblyFormat = [{
+    `<` `inner` `=` $inner `,` `panel` `=` $panel (`,` `swizzle` `=` `[` $swizzle^ `]`)? `>`
+  }];
+  let builders = [AttrBuilder<(ins "const ::ck::SharedLayout &":$layout), [{
+    return $_get($_ctxt, layout.innerDim, layout.panelWidth, layout.swizzle);
+  }]>];
+  let extraClassDeclaration = [{
+    SharedLayout getValue() const { return {getInner(), getPanel(), Point(getSwizzle())}; }
+  }];
+}
+
+#endif // CK_DIALECT_TD

@@ -1,0 +1,8 @@
+#ifndef CK_OPS_TD
+#define CK_OPS_TD
+
+include "KernelOps.td"
+include "TileOps.td"
+include "ViewOps.td"
+
+#endif // CK_OPS_TD

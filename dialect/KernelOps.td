@@ -1,0 +1,88 @@
+#ifndef CK_KERNEL_OPS_TD
+#define CK_KERNEL_OPS_TD
+
+include "CKDialect.td"
+include "mlir/Dialect/Arith/IR/ArithBase.td"
+include "mlir/Interfaces/ControlFlowInterfaces.td"
+include "mlir/Interfaces/SideEffectInterfaces.td"
+
+def CK_FusionOp : CK_Op<"fusion", [AttrSizedOperandSegments]> {
+  let summary = "What one kernel computes, before it is tiled";
+  let description = [{
+    Every view has rank 3: those of `lhs` are (batch, m, k), those of `rhs` (batch, n, k), and the
+    rest (batch, m, n). Each region is a scalar function of one element from each of its views.
+
+    - With `lhs` and `rhs`, their products are summed over k.
+    - With `lhs` alone, its values are combined over k by `combiner`, and n is 1.
+    - With neither, the kernel is elementwise.
+
+    The last region receives the sum, if there is one, and an element of each of `ins`. It yields
+    an element for each of `outs`.
+
+    ```mlir
+    ck.fusion "main" shape(%c1, %m, %n, %k)
+      lhs(%a : !ck.view<1x?x?xf16>) { ^bb0(%x: f16): ck.yield %x : f16 }
+      rhs(%b : !ck.view<1x?x?xf16>) { ^bb0(%x: f16): ck.yield %x : f16 }
+      outs(%c : !ck.view<1x?x?xf32>) { ^bb0(%sum: f32): ck.yield %sum : f32 }
+    ```
+  }];
+  let arguments = (ins StrAttr:$name, Index:$batch, Index:$m, Index:$n, Index:$k,
+                       Variadic<CK_ViewType>:$lhs, Variadic<CK_ViewType>:$rhs,
+                       Variadic<CK_ViewType>:$ins, Variadic<CK_ViewType>:$outs,
+                       OptionalAttr<AtomicRMWKindAttr>:$combiner, OptionalAttr<StrAttr>:$config);
+  let regions = (region MaxSizedRegion<1>:$lhsBody, MaxSizedRegion<1>:$rhsBody,
+                        SizedRegion<1>:$body);
+  let assemblyFormat = [{
+    $name `shape` `(` $batch `,` $m `,` $n `,` $k `)`
+    (`combiner` $combiner^)? (`config` $config^)? attr-dict-with-keyword
+    (`lhs` (`(` $lhs^ `:` qualified(type($lhs)) `)`)? $lhsBody^)?
+    (`rhs` (`(` $rhs^ `:` qualified(type($rhs)) `)`)? $rhsBody^)?
+    (`ins` `(` $ins^ `:` qualified(type($ins)) `)`)?
+    `outs` `(` $outs `:` qualified(type($outs)) `)` $body
+  }];
+  let hasRegionVerifier = 1;
+  let extraClassDeclaration = [{
+    bool isProduct() { return !getRhsBody().empty(); }
+    bool isElementwise() { return getLhsBody().empty(); }
+    /// The type in which the sum is kept.
+    ::mlir::Type getAccumulatorType() { return getBody().getArgument(0).getType(); }
+  }];
+}
+
+def CK_YieldOp : CK_Op<"yield", [Pure, Terminator, ReturnLike, HasParent<"FusionOp">]> {
+  let summary = "End a region of `ck.fusion`";
+  let description = [{
+    ```mlir
+    ck.yield %x : f16
+    ```
+  }];
+  let arguments = (ins Variadic<AnyType>:$values);
+  let assemblyFormat = "$values attr-dict `:` type($values)";
+}
+
+def CK_KernelOp : CK_Op<"kernel", [AttrSizedOperandSegments, NoTerminator, SingleBlock]> {
+  let summary = "Run a tile program once for each point of a grid";
+  let description = [{
+    The region is the program of one workgroup, and receives its point. Points run in any order or
+    together, and must not read or write what another writes. The region may use views, scalars
+    and constants from outside. `config` has the form of `ck-compile --config`. `work` states the
+    useful operations and the compulsory bytes, for the profiler's roofline.
+
+    ```mlir
+    ck.kernel "scale" grid(%tiles) config "waves=4" {
+    ^bb0(%i: index):
+      ...
+    }
+    ```
+  }];
+  let arguments = (ins StrAttr:$name, Variadic<Index>:$grid, Variadic<Index>:$work,
+                       OptionalAttr<StrAttr>:$config);
+  let regions = (region SizedRegion<1>:$region);
+  let assemblyFormat = [{
+    $name `grid` `(` $grid `)` (`work` `(` $work^ `)`)? (`config` $config^)?
+    attr-dict-with-keyword $region
+  }];
+  let hasRegionVerifier = 1;
+}
+
+#endif // CK_KERNEL_OPS_TD

@@ -1,0 +1,121 @@
+// The passes, in the order in which `ck-compile` runs them.
+
+#ifndef CK_PASSES_TD
+#define CK_PASSES_TD
+
+include "mlir/Pass/PassBase.td"
+
+class CK_Pass<string name> : Pass<name, "::mlir::ModuleOp"> {
+  let dependentDialects = [
+    "::ck::CKDialect", "::mlir::amdgpu::AMDGPUDialect", "::mlir::arith::ArithDialect",
+    "::mlir::bufferization::BufferizationDialect", "::mlir::cf::ControlFlowDialect",
+    "::mlir::gpu::GPUDialect", "::mlir::LLVM::LLVMDialect", "::mlir::math::MathDialect",
+    "::mlir::memref::MemRefDialect", "::mlir::ROCDL::ROCDLDialect", "::mlir::scf::SCFDialect",
+    "::mlir::tensor::TensorDialect", "::mlir::vector::VectorDialect"
+  ];
+}
+
+def SetTarget : CK_Pass<"ck-set-target"> {
+  let summary = "Record the chip on the module, where the other passes find it";
+  let options = [
+    Option<"target", "target", "std::string", "", "The chip, such as gfx942">,
+    Option<"computeUnits", "compute-units", "int", "0", "Plan for this many; zero means all">
+  ];
+}
+
+def MemRefsToTensors : CK_Pass<"ck-memrefs-to-tensors"> {
+  let summary = "Restate linalg on memrefs as linalg on tensors";
+  let description = [{
+    Each write to a buffer becomes a new tensor, and the last one is stored back before the
+    function returns. One fuser then serves both forms.
+  }];
+}
+
+def FormKernels : CK_Pass<"ck-form-kernels"> {
+  let summary = "Group linalg ops into `ck.fusion` ops on views of buffers";
+  let description = [{
+    Each op with a reduction loop starts a kernel, and takes in the elementwise ops, reshapes,
+    slices and pads before and after it. What is left becomes elementwise kernels. Ops are matched
+    on their indexing maps and bodies, not on their names. Sizes that must agree at run time
+    become `cf.assert` ops.
+  }];
+  let options = [Option<"explain", "explain", "bool", "false", "Report what was fused">];
+}
+
+def Choose : CK_Pass<"ck-choose"> {
+  let summary = "Complete each kernel's config from the cost model";
+  let description = [{
+    Keys on the op come first, then those of `config`, and the rest are chosen. With dynamic sizes,
+    a kernel may become several variants under `scf.if`.
+  }];
+  let options = [
+    Option<"config", "config", "std::string", "", "KEY=VALUE,... for every matrix product">,
+    Option<"explain", "explain", "bool", "false", "Report what was chosen, and why">
+  ];
+}
+
+def Tile : CK_Pass<"ck-tile"> {
+  let summary = "Turn each `ck.fusion` into a tile program";
+}
+
+def Partition : CK_Pass<"ck-partition"> {
+  let summary = "Map workgroups to tiles and to ranges of the reduction loop";
+  let description = [{
+    Leaves a grid of one dimension. The loop's body is untouched. Where workgroups share a tile,
+    the one that arrives last combines the partial sums and runs the rest of the program.
+  }];
+}
+
+def Distribute : CK_Pass<"ck-distribute"> {
+  let summary = "Give every tile a distribution";
+  let description = [{
+    Products take the layout of their matrix instruction and memory accesses a raked pattern.
+    Where the two meet, a `ck.convert` joins them. Distributions already in the IR are kept.
+  }];
+}
+
+def Stage : CK_Pass<"ck-stage"> {
+  let summary = "Route the conversions that cross waves through swizzled LDS buffers";
+}
+
+def Prefetch : CK_Pass<"ck-prefetch"> {
+  let summary = "Apply the config's pipeline to each loop of loads and products";
+  let description = [{
+    Loads run ahead of their use, into rotating registers and LDS buffers. The one step that can
+    cross the end of the reduction runs first, so that the loop tests no edge along it. Loads past
+    the last step are switched off, so that the loop needs no tail.
+  }];
+}
+
+def AllocateLds : CK_Pass<"ck-allocate-lds"> {
+  let summary = "Give each LDS buffer an offset, sharing space between those not live together";
+}
+
+def PlaceBarriers : CK_Pass<"ck-place-barriers"> {
+  let summary = "Put a barrier between every two LDS accesses that conflict";
+}
+
+def PlanLaunches : CK_Pass<"ck-plan-launches"> {
+  let summary = "Record the launch plan on the module, as JSON in `ck.plan`";
+}
+
+def LowerToLanes : CK_Pass<"ck-lower-to-lanes"> {
+  let summary = "Turn each tile program into the program of one lane, and its launch";
+}
+
+def Order : CK_Pass<"ck-order"> {
+  let summary = "Interleave the memory and matrix instructions of each main loop";
+}
+
+def LowerToLLVM : CK_Pass<"ck-lower-to-llvm"> {
+  let summary = "Convert the lanes' programs to the LLVM and ROCDL dialects";
+}
+
+def EmitBinary : CK_Pass<"ck-emit-binary"> {
+  let summary = "Replace the `gpu.module` by a `gpu.binary` that holds its code object";
+  let options = [
+    Option<"format", "format", "std::string", "\"hsaco\"", "hsaco, asm or llvm">
+  ];
+}
+
+#endif // CK_PASSES_TD

@@ -1,0 +1,224 @@
+#ifndef CK_TILE_OPS_TD
+#define CK_TILE_OPS_TD
+
+include "CKDialect.td"
+include "mlir/Dialect/Arith/IR/ArithBase.td"
+include "mlir/Interfaces/InferTypeOpInterface.td"
+include "mlir/Interfaces/SideEffectInterfaces.td"
+
+def CK_LoadOp : CK_Op<"load", [AttrSizedOperandSegments,
+    OptionalTypesMatchWith<"`else` has the result's type", "result", "other", "$_self">]> {
+  let summary = "Read a tile from a view";
+  let description = [{
+    `origin` is the tile's first element. The tile spans the view's last dimensions, and the
+    origin must be within the view in the others. Elements that do not exist read as zero, or are
+    taken from `else`. So are all of them when `if` is false.
+
+    Two lists of the view's dimensions make edges cheaper. Along those in `interior`, the tile is
+    promised to end before the view's last element. Along those in `unpadded`, what lies past the
+    edge may read as anything.
+
+    ```mlir
+    %t = ck.load %v[%row, %k] : !ck.view<?x?xf16> -> tensor<128x64xf16>
+    ```
+  }];
+  let arguments = (ins Arg<CK_ViewType, "", [MemRead]>:$view, Variadic<Index>:$origin,
+                       Optional<I1>:$enabled, Optional<CK_Tile>:$other,
+                       DefaultValuedOptionalAttr<DenseI64ArrayAttr, "{}">:$interior,
+                       DefaultValuedOptionalAttr<DenseI64ArrayAttr, "{}">:$unpadded);
+  let results = (outs CK_Tile:$result);
+  let assemblyFormat = [{
+    $view `[` $origin `]` oilist(`if` $enabled | `else` $other | `interior` $interior
+    | `unpadded` $unpadded) attr-dict `:` qualified(type($view)) `->` type($result)
+  }];
+  let builders = [OpBuilder<(ins "::mlir::Type":$type, "::mlir::Value":$view,
+                                 "::mlir::ValueRange":$origin), [{
+    build($_builder, $_state, type, view, origin, nullptr, nullptr, nullptr, nullptr);
+  }]>];
+  let hasVerifier = 1;
+}
+
+def CK_StoreOp : CK_Op<"store"> {
+  let summary = "Write a tile to a view";
+  let description = [{
+    Addressed as `ck.load` is. Elements that do not exist in the view are not written.
+
+    ```mlir
+    ck.store %t, %v[%row, %column] : tensor<128x128xf16>, !ck.view<?x?xf16>
+    ```
+  }];
+  let arguments = (ins CK_Tile:$tile, Arg<CK_ViewType, "", [MemWrite]>:$view,
+                       Variadic<Index>:$origin);
+  let assemblyFormat = [{
+    $tile `,` $view `[` $origin `]` attr-dict `:` type($tile) `,` qualified(type($view))
+  }];
+  let hasVerifier = 1;
+}
+
+def CK_CopyOp : CK_Op<"copy", [AttrSizedOperandSegments]> {
+  let summary = "Fill an LDS buffer from global memory, without passing through registers";
+  let description = [{
+    Reads as `ck.load` does, a tile the shape of `buffer`, which must be a `ck.shared`. The copy is
+    asynchronous: it has landed after a `ck.barrier` that waits for it. Each lane moves `width`
+    elements per instruction.
+
+    ```mlir
+    ck.copy %v[%row, %k] to %lds width 8 : !ck.view<?x?xf16>, !ck.view<128x64xf16, lds>
+    ```
+  }];
+  let arguments = (ins Arg<CK_ViewType, "", [MemRead]>:$view, Variadic<Index>:$origin,
+                       Arg<CK_ViewType, "", [MemWrite]>:$buffer, Optional<I1>:$enabled,
+                       ConfinedAttr<I64Attr, [IntPositive]>:$width,
+                       DefaultValuedOptionalAttr<DenseI64ArrayAttr, "{}">:$interior,
+                       DefaultValuedOptionalAttr<DenseI64ArrayAttr, "{}">:$unpadded);
+  let assemblyFormat = [{
+    $view `[` $origin `]` `to` $buffer `width` $width
+    oilist(`if` $enabled | `interior` $interior | `unpadded` $unpadded)
+    attr-dict `:` qualified(type($view)) `,` qualified(type($buffer))
+  }];
+  let hasVerifier = 1;
+}
+
+def CK_MmaOp : CK_Op<"mma", [Pure, AllTypesMatch<["accumulator", "result"]>]> {
+  let summary = "Multiply two tiles and add to a third";
+  let description = [{
+    `result[m][n] = accumulator[m][n] + sum over k of lhs[m][k] * rhs[n][k]`. Both operands have k
+    last; a view supplies any transpose.
+
+    An accumulator of rank 3 holds several partial sums, so that waves can split k. Each product
+    is added to one of them, and only their total is defined.
+
+    ```mlir
+    %c = ck.mma %a, %b, %acc : tensor<128x64xf16>, tensor<96x64xf16> -> tensor<128x96xf32>
+    ```
+  }];
+  let arguments = (ins CK_Tile:$lhs, CK_Tile:$rhs, CK_Tile:$accumulator,
+                       OptionalAttr<StrAttr>:$instruction);
+  let results = (outs CK_Tile:$result);
+  let assemblyFormat = [{
+    $lhs `,` $rhs `,` $accumulator (`using` $instruction^)? attr-dict
+    `:` type($lhs) `,` type($rhs) `->` type($result)
+  }];
+  let hasVerifier = 1;
+}
+
+def CK_ConvertOp : CK_Op<"convert", [Pure, SameOperandsAndResultShape,
+                                     SameOperandsAndResultElementType]> {
+  let summary = "Give a tile another distribution";
+  let description = [{
+    Renames registers if that is enough, else permutes across lanes, else goes through LDS.
+
+    ```mlir
+    %u = ck.convert %t : tensor<64x64xf16, #rows> -> tensor<64x64xf16, #columns>
+    ```
+  }];
+  let arguments = (ins CK_Tile:$source);
+  let results = (outs CK_Tile:$result);
+  let assemblyFormat = "$source attr-dict `:` type($source) `->` type($result)";
+  let hasVerifier = 1;
+}
+
+def CK_ReduceOp : CK_Op<"reduce", [Pure, SameOperandsAndResultElementType]> {
+  let summary = "Combine a tile's elements along one dimension";
+  let description = [{
+    The order of combination is fixed but unspecified.
+
+    ```mlir
+    %top = ck.reduce maximumf %t along 1 : tensor<128x64xf32> -> tensor<128xf32>
+    ```
+  }];
+  let arguments = (ins AtomicRMWKindAttr:$kind, CK_Tile:$source, I32Attr:$dim);
+  let results = (outs CK_Tile:$result);
+  let assemblyFormat = "$kind $source `along` $dim attr-dict `:` type($source) `->` type($result)";
+  let hasVerifier = 1;
+}
+
+def CK_BroadcastOp : CK_Op<"broadcast", [Pure, SameOperandsAndResultElementType]> {
+  let summary = "Repeat a tile along a new dimension";
+  let description = [{
+    `dim` is the new dimension's place in the result. A scalar becomes a tile by `tensor.splat`.
+
+    ```mlir
+    %wide = ck.broadcast %top along 1 : tensor<128xf32> -> tensor<128x64xf32>
+    ```
+  }];
+  let arguments = (ins CK_Tile:$source, I32Attr:$dim);
+  let results = (outs CK_Tile:$result);
+  let assemblyFormat = "$source `along` $dim attr-dict `:` type($source) `->` type($result)";
+  let hasVerifier = 1;
+}
+
+def CK_BarrierOp : CK_Op<"barrier"> {
+  let summary = "Wait for this wave's LDS accesses, and then for the other waves";
+  let description = [{
+    With `leaving n`, it also waits for all but the latest n instructions of `ck.copy`.
+
+    ```mlir
+    ck.barrier leaving 8
+    ```
+  }];
+  let arguments = (ins OptionalAttr<ConfinedAttr<I64Attr, [IntNonNegative]>>:$leaving);
+  let assemblyFormat = "(`leaving` $leaving^)? attr-dict";
+}
+
+def CK_PublishOp : CK_Op<"publish"> {
+  let summary = "Hand a partial tile to another workgroup";
+  let description = [{
+    Writes `tile` through to device scope, into tile-sized slot number `slot` of `slots`. The
+    elements lie in an order of the distribution's choosing, so only `ck.collect` can read them.
+    With `add`, the tile is added to the slot atomically.
+
+    ```mlir
+    ck.publish %acc, %slots[%id] : tensor<128x128xf32>, memref<?xf32>
+    ```
+  }];
+  let arguments = (ins CK_Tile:$tile, Arg<MemRefRankOf<[AnyType], [1]>, "", [MemWrite]>:$slots,
+                       Index:$slot, UnitAttr:$add);
+  let assemblyFormat = [{
+    (`add` $add^)? $tile `,` $slots `[` $slot `]` attr-dict `:` type($tile) `,` type($slots)
+  }];
+  let hasVerifier = 1;
+}
+
+def CK_CollectOp : CK_Op<"collect"> {
+  let summary = "Read a partial tile that was published";
+  let description = [{
+    A `ck.arrive` must come between the two. With `clear`, the slot is left zero.
+
+    ```mlir
+    %partial = ck.collect %slots[%id] : memref<?xf32> -> tensor<128x128xf32>
+    ```
+  }];
+  let arguments = (ins Arg<MemRefRankOf<[AnyType], [1]>, "", [MemRead, MemWrite]>:$slots,
+                       Index:$slot, UnitAttr:$clear);
+  let results = (outs CK_Tile:$result);
+  let assemblyFormat = [{
+    (`clear` $clear^)? $slots `[` $slot `]` attr-dict `:` type($slots) `->` type($result)
+  }];
+  let hasVerifier = 1;
+}
+
+def CK_ArriveOp : CK_Op<"arrive"> {
+  let summary = "Count this workgroup in, and learn whether it is the last";
+  let description = [{
+    Waits until what the workgroup has published is visible, and adds one to `counters[index]`.
+    The last of `expected` arrivals gets true, and the counter returns to zero. No workgroup waits
+    for another. With `if_last`, a workgroup that would not be the last is not counted, and so the
+    last one need not publish anything. `scratch` carries the answer to every wave.
+
+    ```mlir
+    %last = ck.arrive %counters[%tile] of %n via %lds : memref<304xi32>, !ck.view<1xi32, lds>
+    ```
+  }];
+  let arguments = (ins Arg<MemRefRankOf<[I32], [1]>, "", [MemRead, MemWrite]>:$counters,
+                       Index:$index, Index:$expected,
+                       Arg<CK_ViewType, "", [MemRead, MemWrite]>:$scratch, UnitAttr:$if_last);
+  let results = (outs I1:$last);
+  let assemblyFormat = [{
+    (`if_last` $if_last^)? $counters `[` $index `]` `of` $expected `via` $scratch attr-dict
+    `:` type($counters) `,` qualified(type($scratch))
+  }];
+  let hasVerifier = 1;
+}
+
+#endif // CK_TILE_OPS_TD

@@ -1,0 +1,56 @@
+// The ck dialect. It is specified in the TableGen files under dialect/.
+
+#ifndef CK_DIALECT_CK_H
+#define CK_DIALECT_CK_H
+
+#include "ck/Layout/SharedLayout.h"
+#include "ck/Target/MatrixInstruction.h"
+
+#include "mlir/Bytecode/BytecodeOpInterface.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/IR/BuiltinOps.h"
+#include "mlir/IR/OpImplementation.h"
+#include "mlir/IR/TensorEncoding.h"
+#include "mlir/Interfaces/ControlFlowInterfaces.h"
+#include "mlir/Interfaces/SideEffectInterfaces.h"
+
+#include "ck/Generated/Dialect.h.inc"
+#define GET_TYPEDEF_CLASSES
+#include "ck/Generated/Types.h.inc"
+#define GET_ATTRDEF_CLASSES
+#include "ck/Generated/Attributes.h.inc"
+#define GET_OP_CLASSES
+#include "ck/Generated/Ops.h.inc"
+
+namespace ck {
+
+/// On a module: the chip's name, how many of its compute units to plan for, and the launch plan.
+inline constexpr llvm::StringLiteral targetAttrName = "ck.target";
+inline constexpr llvm::StringLiteral computeUnitsAttrName = "ck.compute_units";
+inline constexpr llvm::StringLiteral planAttrName = "ck.plan";
+/// On a linalg op: the config of the kernel that is formed around it.
+inline constexpr llvm::StringLiteral configAttrName = "ck.config";
+/// On a `memref.alloc`: it is zero before each launch, and each launch leaves it so.
+inline constexpr llvm::StringLiteral zeroedAttrName = "ck.zeroed";
+
+/// The chip of the module around `op`, cut down to the compute units planned for. Reports an error
+/// if the module names none.
+mlir::FailureOr<Chip> targetOf(mlir::Operation *op);
+
+/// The distribution of a tile, or null if it has none yet.
+const Distribution *distributionOf(mlir::Type tile);
+inline const Distribution *distributionOf(mlir::Value tile) {
+  return distributionOf(tile.getType());
+}
+mlir::RankedTensorType withDistribution(mlir::Type tile, const Distribution &distribution);
+inline llvm::ArrayRef<int64_t> shapeOf(mlir::Value tile) {
+  return mlir::cast<mlir::RankedTensorType>(tile.getType()).getShape();
+}
+
+/// In memory, where a boolean takes a byte.
+int64_t bytesOf(mlir::Type element);
+std::optional<Number> numberOf(mlir::Type element);
+
+} // namespace ck
+
+#endif // CK_DIALECT_CK_H

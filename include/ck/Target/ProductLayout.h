@@ -1,0 +1,35 @@
+// Spreads a product of tiles over the waves of a workgroup, in whole matrix instructions.
+
+#ifndef CK_TARGET_PRODUCTLAYOUT_H
+#define CK_TARGET_PRODUCTLAYOUT_H
+
+#include "ck/Target/MatrixInstruction.h"
+
+namespace ck {
+
+/// A size or a count for each dimension of a product.
+struct MNK {
+  int64_t m = 1, n = 1, k = 1;
+
+  int64_t volume() const { return m * n * k; }
+  bool operator==(const MNK &) const = default;
+};
+
+struct ProductLayout {
+  /// Over (m, k) and (n, k).
+  Distribution lhs, rhs;
+  /// Over (m, n). Waves that split k each hold their own sum, along an extra first dimension.
+  Distribution result;
+};
+
+/// `tile` must be a multiple of the instruction times `waves`.
+///
+/// Which columns one instruction computes is free, so neighbouring instructions are interleaved:
+/// each lane then ends up with as many as `columnRun` adjacent columns, and can store them as one
+/// vector with no shuffle.
+ProductLayout layOutProduct(const MatrixInstruction &instruction, MNK tile, MNK waves,
+                            int64_t columnRun);
+
+} // namespace ck
+
+#endif // CK_TARGET_PRODUCTLAYOUT_H

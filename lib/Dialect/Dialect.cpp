@@ -1,0 +1,180 @@
+// The dialect itself, with its types and attributes.
+
+#include "ck/Dialect/CK.h"
+
+#include "mlir/IR/Builders.h"
+#include "mlir/IR/DialectImplementation.h"
+#include "mlir/Interfaces/FoldInterfaces.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace mlir;
+using namespace ck;
+
+#include "ck/Generated/Dialect.cpp.inc"
+#define GET_TYPEDEF_CLASSES
+#include "ck/Generated/Types.cpp.inc"
+#define GET_ATTRDEF_CLASSES
+#include "ck/Generated/Attributes.cpp.inc"
+#define GET_OP_CLASSES
+#include "ck/Generated/Ops.cpp.inc"
+
+namespace {
+
+/// Keeps constant tiles inside their kernel, where a tensor means a tile.
+struct KernelFoldInterface : DialectFoldInterface {
+  using DialectFoldInterface::DialectFoldInterface;
+  bool shouldMaterializeInto(Region *region) const final { return true; }
+};
+
+constexpr std::array<StringLiteral, 3> holderNames{"wave", "lane", "register"};
+constexpr int mostDimensions = 16;
+constexpr int64_t mostElements = 1 << 20;
+
+} // namespace
+
+void CKDialect::initialize() {
+  addTypes<ViewType>();
+  addAttributes<DistributionAttr, SharedLayoutAttr>();
+  addOperations<
+#define GET_OP_LIST
+#include "ck/Generated/Ops.cpp.inc"
+      >();
+  addInterfaces<KernelFoldInterface>();
+}
+
+Type ViewType::parse(AsmParser &parser) {
+  SmallVector<int64_t> shape;
+  Type element;
+  SMLoc at = parser.getCurrentLocation();
+  if (parser.parseLess() || parser.parseDimensionList(shape) || parser.parseType(element))
+    return {};
+  bool inLds = succeeded(parser.parseOptionalComma());
+  if ((inLds && parser.parseKeyword("lds")) || parser.parseGreater())
+    return {};
+  return parser.getChecked<ViewType>(at, parser.getContext(), shape, element, inLds);
+}
+
+void ViewType::print(AsmPrinter &printer) const {
+  printer << '<';
+  printer.printDimensionList(getShape());
+  printer << (getShape().empty() ? "" : "x") << getElementType() << (getInLds() ? ", lds>" : ">");
+}
+
+LogicalResult ViewType::verify(function_ref<InFlightDiagnostic()> emitError,
+                               ArrayRef<int64_t> shape, Type elementType, bool inLds) {
+  if (!elementType.isSignlessIntOrFloat())
+    return emitError() << "a view holds floats or signless integers, not " << elementType;
+  if (inLds && ShapedType::isDynamicShape(shape))
+    return emitError() << "a view of LDS needs a static shape";
+  return success();
+}
+
+static ParseResult parseDigit(AsmParser &parser, Digits &digits) {
+  StringRef name;
+  Digit digit = Digit::copies(1);
+  SMLoc at = parser.getCurrentLocation();
+  if (parser.parseKeyword(&name) || parser.parseColon() || parser.parseInteger(digit.size))
+    return failure();
+  if (name != "copies") {
+    if (!name.consume_front("d") || name.getAsInteger(10, digit.dim) || digit.dim >= mostDimensions)
+      return parser.emitError(at, "expected 'copies' or a dimension from d0 to d15");
+    if (parser.parseStar() || parser.parseInteger(digit.stride))
+      return failure();
+  }
+  if (digit.size < 1 || digit.size > mostElements || digit.stride < 0 || digit.stride > mostElements)
+    return parser.emitError(at, "a digit's size and stride must be from 1 to ") << mostElements;
+  digits.push_back(digit);
+  if (llvm::product_of(llvm::map_range(digits, [](Digit d) { return d.size; })) > mostElements)
+    return parser.emitError(at, "the digits count past ") << mostElements;
+  return success();
+}
+
+Attribute DistributionAttr::parse(AsmParser &parser, Type) {
+  std::array<Digits, 3> lists;
+  SMLoc at = parser.getCurrentLocation();
+  for (auto [i, name] : llvm::enumerate(holderNames))
+    if ((i == 0 ? parser.parseLess() : parser.parseComma()) || parser.parseKeyword(name) ||
+        parser.parseEqual() ||
+        parser.parseCommaSeparatedList(AsmParser::Delimiter::Square,
+                                       [&] { return parseDigit(parser, lists[i]); }))
+      return {};
+  if (parser.parseGreater())
+    return {};
+  return parser.getChecked<DistributionAttr>(at, parser.getContext(),
+                                             Distribution(lists[0], lists[1], lists[2]));
+}
+
+void DistributionAttr::print(AsmPrinter &printer) const {
+  for (auto [holder, name] : llvm::zip(allHolders, holderNames)) {
+    printer << (holder == Holder::Wave ? "<" : ", ") << name << " = [";
+    llvm::interleaveComma(getImpl()->value.digits(holder), printer, [&](Digit digit) {
+      if (digit.dim == Digit::replicated)
+        printer << "copies:" << digit.size;
+      else
+        printer << 'd' << digit.dim << ':' << digit.size << '*' << digit.stride;
+    });
+    printer << ']';
+  }
+  printer << '>';
+}
+
+LogicalResult DistributionAttr::verify(function_ref<InFlightDiagnostic()> emitError,
+                                       Distribution value) { // NOLINT(performance-*)
+  if (llvm::Error error = value.verify())
+    return emitError() << toString(std::move(error));
+  return success();
+}
+
+LogicalResult DistributionAttr::verifyEncoding(ArrayRef<int64_t> shape, Type,
+                                               function_ref<InFlightDiagnostic()> emitError) const {
+  const Distribution &distribution = getImpl()->value;
+  if (distribution.minimumRank() > static_cast<int>(shape.size()))
+    return emitError() << "the distribution has more dimensions than the tile";
+  for (auto [dim, size] : llvm::enumerate(shape))
+    if (int64_t extent = distribution.extent(static_cast<int>(dim)); extent < size)
+      return emitError() << "the distribution covers " << extent << " of the " << size
+                         << " elements along d" << dim;
+  return success();
+}
+
+FailureOr<Chip> ck::targetOf(Operation *op) {
+  auto module = isa<ModuleOp>(op) ? cast<ModuleOp>(op) : op->getParentOfType<ModuleOp>();
+  auto name = module->getAttrOfType<StringAttr>(targetAttrName);
+  if (!name)
+    return emitError(module.getLoc())
+           << "the module names no chip; run --ck-set-target=target=CHIP first";
+  llvm::Expected<const Chip &> found = findChip(name);
+  if (!found)
+    return emitError(module.getLoc()) << toString(found.takeError());
+  Chip chip = *found;
+  if (auto units = module->getAttrOfType<IntegerAttr>(computeUnitsAttrName)) {
+    if (units.getInt() < 1 || units.getInt() > 4096)
+      return emitError(module.getLoc()) << "the number of compute units must be from 1 to 4096";
+    chip.computeUnits = static_cast<int>(units.getInt());
+  }
+  return chip;
+}
+
+const Distribution *ck::distributionOf(Type tile) {
+  auto tensor = dyn_cast<RankedTensorType>(tile);
+  auto attr = tensor ? dyn_cast_or_null<DistributionAttr>(tensor.getEncoding()) : nullptr;
+  return attr ? &attr.getImpl()->value : nullptr;
+}
+
+RankedTensorType ck::withDistribution(Type tile, const Distribution &distribution) {
+  return cast<RankedTensorType>(tile).cloneWithEncoding(
+      DistributionAttr::get(tile.getContext(), distribution));
+}
+
+int64_t ck::bytesOf(Type element) { return llvm::divideCeil(element.getIntOrFloatBitWidth(), 8); }
+
+std::optional<Number> ck::numberOf(Type element) {
+  const std::pair<bool, Number> matches[] = {
+      {element.isF16(), Number::F16},     {element.isBF16(), Number::BF16},
+      {element.isF32(), Number::F32},     {element.isF64(), Number::F64},
+      {element.isInteger(8), Number::I8}, {element.isInteger(32), Number::I32}};
+  for (auto [matched, number] : matches)
+    if (matched)
+      return number;
+  return std::nullopt;
+}

@@ -1,0 +1,109 @@
+#include "ck/Dialect/CK.h"
+
+#include "mlir/IR/TypeUtilities.h"
+
+using namespace mlir;
+using namespace ck;
+
+static LogicalResult verifyAccess(Operation *op, ViewType view, ValueRange origin, Type element,
+                                  size_t rank) {
+  if (static_cast<int>(origin.size()) != view.getRank())
+    return op->emitOpError() << "needs " << view.getRank() << " coordinates, but has "
+                             << origin.size();
+  if (rank == 0 || rank > origin.size())
+    return op->emitOpError("needs a tile of at least one dimension and no more than the view's");
+  if (element != view.getElementType())
+    return op->emitOpError() << "moves " << element << " through a view of "
+                             << view.getElementType();
+  return success();
+}
+
+template <typename Op>
+static LogicalResult verifyRead(Op op, Type element, size_t rank) {
+  ViewType view = op.getView().getType();
+  for (ArrayRef<int64_t> dims : {op.getInterior(), op.getUnpadded()})
+    for (int64_t dim : dims)
+      if (dim < 0 || dim >= view.getRank())
+        return op.emitOpError() << "names dimension " << dim << ", which the view lacks";
+  return verifyAccess(op, view, op.getOrigin(), element, rank);
+}
+
+LogicalResult LoadOp::verify() {
+  return verifyRead(*this, getType().getElementType(), getType().getRank());
+}
+
+LogicalResult StoreOp::verify() {
+  return verifyAccess(*this, getView().getType(), getOrigin(), getElementTypeOrSelf(getTile()),
+                      shapeOf(getTile()).size());
+}
+
+LogicalResult CopyOp::verify() {
+  auto buffer = getBuffer().getDefiningOp<SharedOp>();
+  if (getView().getType().getInLds() || !buffer)
+    return emitOpError("copies from global memory to a whole ck.shared");
+  if (buffer.getLayoutOrDefault().contiguity() % getWidth() != 0)
+    return emitOpError("is wider than the buffer's layout keeps together");
+  return verifyRead(*this, buffer.getType().getElementType(), buffer.getType().getRank());
+}
+
+LogicalResult MmaOp::verify() {
+  ArrayRef<int64_t> a = shapeOf(getLhs()), b = shapeOf(getRhs()), c = shapeOf(getResult());
+  if (a.size() != 2 || b.size() != 2 || c.size() < 2 || c.size() > 3 || a[1] != b[1] ||
+      c.take_back(2) != ArrayRef{a[0], b[0]})
+    return emitOpError("needs tiles of shapes (m, k), (n, k) and (m, n)");
+  if (getElementTypeOrSelf(getLhs()) != getElementTypeOrSelf(getRhs()))
+    return emitOpError("needs operands of one element type");
+  return success();
+}
+
+LogicalResult ConvertOp::verify() {
+  const Distribution *from = distributionOf(getSource()), *to = distributionOf(getType());
+  if (from && to &&
+      (from->count(Holder::Wave) != to->count(Holder::Wave) ||
+       from->count(Holder::Lane) != to->count(Holder::Lane)))
+    return emitOpError("cannot change the number of waves or lanes");
+  return success();
+}
+
+/// Checks that `narrow` is `wide` without dimension `dim`.
+static LogicalResult verifyProjection(Operation *op, Value wide, Value narrow, uint32_t dim) {
+  SmallVector<int64_t> shape(shapeOf(wide));
+  if (dim >= shape.size() || shape.size() < 2)
+    return op->emitOpError() << "needs a tile with dimension " << dim << " and one more";
+  shape.erase(shape.begin() + dim);
+  if (ArrayRef(shape) != shapeOf(narrow))
+    return op->emitOpError() << "needs shapes that differ by dimension " << dim << " alone";
+  const Distribution *full = distributionOf(wide), *projected = distributionOf(narrow);
+  if (full && projected && full->withoutDim(static_cast<int>(dim)) != *projected)
+    return op->emitOpError() << "needs distributions that differ by dimension " << dim << " alone";
+  return success();
+}
+
+LogicalResult ReduceOp::verify() {
+  using enum arith::AtomicRMWKind;
+  bool ofFloats = llvm::is_contained({addf, mulf, maximumf, minimumf, maxnumf, minnumf}, getKind());
+  if (getKind() == assign || ofFloats != isa<FloatType>(getType().getElementType()))
+    return emitOpError() << "cannot combine " << getType().getElementType() << " with "
+                         << stringifyEnum(getKind());
+  return verifyProjection(*this, getSource(), getResult(), getDim());
+}
+
+LogicalResult BroadcastOp::verify() {
+  return verifyProjection(*this, getResult(), getSource(), getDim());
+}
+
+static LogicalResult verifyPartial(Operation *op, Value tile, MemRefType slots) {
+  if (getElementTypeOrSelf(tile) != slots.getElementType() || bytesOf(slots.getElementType()) < 4)
+    return op->emitOpError("needs a tile and slots of one type, of at least 32 bits");
+  return success();
+}
+
+LogicalResult PublishOp::verify() { return verifyPartial(*this, getTile(), getSlots().getType()); }
+LogicalResult CollectOp::verify() { return verifyPartial(*this, getResult(), getSlots().getType()); }
+
+LogicalResult ArriveOp::verify() {
+  if (!getScratch().getDefiningOp<SharedOp>() ||
+      !getScratch().getType().getElementType().isInteger(32))
+    return emitOpError("needs a ck.shared of i32 as scratch");
+  return success();
+}

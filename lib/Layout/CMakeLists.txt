@@ -1,0 +1,1 @@
+ck_library(CKLayout Distribution.cpp Index.cpp Raked.cpp Redistribution.cpp SharedLayout.cpp View.cpp)
