@@ -3,6 +3,7 @@ add_subdirectory(Target)
 add_subdirectory(CodeObject)
 add_subdirectory(Runtime)
 add_subdirectory(Simulator)
+add_subdirectory(Runner)
 
 if(CK_ENABLE_COMPILER)
   add_subdirectory(${PROJECT_SOURCE_DIR}/dialect ${PROJECT_BINARY_DIR}/include/ck/Generated)

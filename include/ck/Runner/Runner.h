@@ -1,0 +1,57 @@
+// What ck-run does with a code object: arrays in, a run on some device, arrays and reports out.
+
+#ifndef CK_RUNNER_RUNNER_H
+#define CK_RUNNER_RUNNER_H
+
+#include "ck/CodeObject/LaunchPlan.h"
+#include "ck/Runtime/Array.h"
+#include "ck/Simulator/Simulator.h"
+
+namespace ck {
+
+/// A call of a function of the launch plan.
+struct FunctionOptions {
+  /// May be empty if there is only one function, or one named "main".
+  std::string name;
+  /// Paths of .npy files: one per argument, or none for random inputs.
+  std::vector<std::string> inputs;
+  /// Paths: one per result and then per memref that is written, or none.
+  std::vector<std::string> outputs;
+  /// For random inputs: a shape, such as "128x64", per argument that has a dynamic size.
+  std::vector<std::string> shapes;
+  uint64_t seed = 0;
+  uint32_t stridePadding = 0;
+};
+
+/// One launch of any kernel, with each value as ck-run's command line spells it.
+struct RawLaunchOptions {
+  std::string kernel;
+  std::string grid;
+  std::string block;
+  uint32_t ldsBytes = 0;
+  std::vector<std::string> arguments;
+};
+
+/// Judges a function's outputs, given its inputs. On success it says what it has checked.
+using Verifier = std::function<llvm::Expected<std::string>(
+    const FunctionPlan &function, llvm::ArrayRef<Array> inputs, llvm::ArrayRef<Array> outputs)>;
+
+struct RunOptions {
+  /// `Any` is HIP when a matching GPU is present, else the simulator.
+  enum class DeviceKind : uint8_t { Any, Hip, Simulator };
+
+  FunctionOptions function;
+  /// Takes the place of `function` when it names a kernel.
+  RawLaunchOptions raw;
+  DeviceKind device = DeviceKind::Any;
+  SimulatorOptions simulator;
+  Verifier verify;
+};
+
+/// Output files appear only if everything succeeds.
+llvm::Error runCodeObject(llvm::StringRef bytes, const RunOptions &options,
+                          llvm::raw_ostream &report);
+
+} // namespace ck
+
+#endif // CK_RUNNER_RUNNER_H

@@ -1,0 +1,151 @@
+#include "Job.h"
+
+#include "ck/Runtime/Npy.h"
+
+#include "llvm/ADT/STLExtras.h"
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/FormatVariadic.h"
+
+using namespace ck;
+using namespace llvm;
+
+std::optional<Shape> ck::parseSizes(StringRef text, char separator) {
+  Shape sizes;
+  for (StringRef digits : split(text, separator)) {
+    uint32_t size = 0;
+    if (digits.trim().getAsInteger(10, size))
+      return std::nullopt;
+    sizes.push_back(size);
+  }
+  return sizes;
+}
+
+static Expected<const FunctionPlan &> findFunction(const CodeObject &codeObject, StringRef name) {
+  if (!codeObject.plan())
+    return createStringError("the code object has no launch plan, so ck-compile did not make it; "
+                             "launch one of its kernels with --kernel, --grid and --block");
+  ArrayRef<FunctionPlan> functions = codeObject.plan()->functions;
+  name.consume_front("@");
+  for (const FunctionPlan &function : functions)
+    if (name.empty() ? functions.size() == 1 || function.name == "main" : function.name == name)
+      return function;
+  if (functions.empty())
+    return createStringError("there is no function to run");
+  std::string names = join(map_range(functions, [](auto &f) { return StringRef(f.name); }), ", ");
+  return createStringError(name.empty() ? "choose a function with --function: " + names
+                                        : "there is no function '" + name + "', only " + names);
+}
+
+namespace {
+
+/// Finds the array of each argument in turn, or at least its shape.
+class InputReader {
+public:
+  explicit InputReader(const FunctionOptions &options) : options(options), shapes(options.shapes) {}
+
+  Error add(const Parameter &parameter) {
+    size_t index = values.size();
+    Error error = addOrFail(parameter, index);
+    if (!error)
+      return error;
+    return createStringError(formatv("argument {0} ({1}): {2}", index, printParameter(parameter),
+                                     toString(std::move(error))));
+  }
+
+  bool usedEveryShape() const { return shapes.empty(); }
+
+  std::vector<ArgumentValues> values;
+  std::vector<std::optional<Array>> arrays;
+
+private:
+  Error addOrFail(const Parameter &parameter, size_t index) {
+    Expected<ElementType> type = ElementType::parse(parameter.element);
+    if (!type)
+      return type.takeError();
+    bool isScalar = parameter.kind == Parameter::Kind::Scalar;
+    ArgumentValues &value = values.emplace_back();
+    std::optional<Array> &array = arrays.emplace_back();
+    if (options.inputs.empty() && !isScalar)
+      return chooseShape(parameter).moveInto(value.sizes);
+
+    Expected<Array> given =
+        options.inputs.empty() ? randomScalar(*type, index) : readNpy(options.inputs[index]);
+    if (!given)
+      return given.takeError();
+    if (Error error = convert(std::move(*given), *type).moveInto(array))
+      return error;
+    value.sizes = array->shape;
+    if (isScalar && array->shape.empty())
+      value.scalar = type->isFloat() ? static_cast<int64_t>(array->bitsAt(0)) : array->integerAt(0);
+    return Error::success();
+  }
+
+  /// Neither zero, which would hide the terms that it scales, nor negative, which no size can be.
+  Expected<Array> randomScalar(ElementType type, size_t index) const {
+    Expected<Array> scalar = Array::create(type, {});
+    uint64_t count = 2 + (options.seed + index) % 3;
+    if (scalar)
+      scalar->setBits(0, type.isFloat()
+                             ? FloatCodec(type).encode(0.5 * static_cast<double>(count + 1))
+                             : count);
+    return scalar;
+  }
+
+  Expected<Shape> chooseShape(const Parameter &parameter) {
+    Shape fixed;
+    for (const Expr &size : parameter.shape)
+      if (size.kind == Expr::Kind::Constant)
+        fixed.push_back(size.value);
+    if (fixed.size() == parameter.shape.size())
+      return fixed;
+    if (shapes.empty())
+      return createStringError("it has a dynamic size; give arrays with --input, or a --shape such "
+                               "as 128x64 for each such argument");
+    const std::string &text = shapes.consume_front();
+    if (std::optional<Shape> shape = parseSizes(text, 'x'))
+      return *shape;
+    return createStringError("--shape takes sizes such as 128x64, not '" + text + "'");
+  }
+
+  const FunctionOptions &options;
+  ArrayRef<std::string> shapes;
+};
+
+} // namespace
+
+Expected<Job> ck::functionJob(const CodeObject &codeObject, const FunctionOptions &options) {
+  Expected<const FunctionPlan &> function = findFunction(codeObject, options.name);
+  if (!function)
+    return function.takeError();
+  if (!options.inputs.empty() && options.inputs.size() != function->arguments.size())
+    return createStringError(formatv("@{0} needs one --input per argument: {1}, not {2}",
+                                     function->name, function->arguments.size(),
+                                     options.inputs.size()));
+  InputReader reader(options);
+  for (const Parameter &parameter : function->arguments)
+    if (Error error = reader.add(parameter))
+      return error;
+  if (!reader.usedEveryShape())
+    return createStringError("a --shape is left over; only random inputs of dynamic size take one");
+
+  Expected<Call> call = bindCall(*function, std::move(reader.values), options.stridePadding);
+  if (!call)
+    return call.takeError();
+  if (!options.outputs.empty() && options.outputs.size() != call->outputs.size())
+    return createStringError(
+        formatv("@{0} needs one --output per result and written memref: {1}, not {2}",
+                function->name, call->outputs.size(), options.outputs.size()));
+  return Job{"@" + function->name, &*function, std::move(*call), std::move(reader.arrays),
+             options.outputs};
+}
+
+Error ck::fillInputs(Job &job, const FunctionOptions &options) {
+  for (auto [index, input] : enumerate(job.inputs)) {
+    const BufferLayout &layout = job.call.buffers[index];
+    if (!input && job.function)
+      if (Error error =
+              randomArray(layout.type, layout.shape, (options.seed << 16) + index).moveInto(input))
+        return error;
+  }
+  return Error::success();
+}

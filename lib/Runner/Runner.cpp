@@ -1,0 +1,154 @@
+#include "Job.h"
+
+#include "ck/Runtime/DeviceCall.h"
+#include "ck/Runtime/Hip.h"
+#include "ck/Runtime/Npy.h"
+
+#include "llvm/ADT/STLExtras.h"
+#include "llvm/Support/FileSystem.h"
+#include "llvm/Support/ToolOutputFile.h"
+
+#include <list>
+
+using namespace ck;
+using namespace llvm;
+
+namespace {
+
+/// Files that are removed again unless all of them are written.
+class OutputFiles {
+public:
+  Error write(StringRef path, function_ref<Error(raw_ostream &)> print) {
+    std::error_code status;
+    raw_fd_ostream &out = files.emplace_back(path, status, sys::fs::OF_None).os();
+    if (status)
+      return createFileError(path, status);
+    Error error = print(out);
+    out.flush();
+    if (out.has_error())
+      error = joinErrors(std::move(error), createFileError(path, out.error()));
+    out.clear_error();
+    return error;
+  }
+
+  void keep() {
+    for (ToolOutputFile &file : files)
+      file.keep();
+  }
+
+private:
+  std::list<ToolOutputFile> files;
+};
+
+class Runner {
+public:
+  Runner(StringRef bytes, const CodeObject &codeObject, Job job, const RunOptions &options,
+         raw_ostream &report)
+      : bytes(bytes), codeObject(codeObject), job(std::move(job)), options(options),
+        report(report) {}
+
+  Error run() {
+    for (auto step : {&Runner::openDevice, &Runner::execute, &Runner::verify, &Runner::save})
+      if (Error error = (this->*step)())
+        return error;
+    files.keep();
+    return Error::success();
+  }
+
+private:
+  Error openDevice() {
+    using Kind = RunOptions::DeviceKind;
+    if (options.device != Kind::Simulator) {
+      Error error = openHipDevice(codeObject.chipName()).moveInto(device);
+      if (!error)
+        return error;
+      if (options.device == Kind::Hip)
+        return createStringError(toString(std::move(error)) + "; --device sim runs without one");
+      consumeError(std::move(error));
+    }
+    Expected<const Chip &> chip = findChip(codeObject.chipName());
+    if (!chip)
+      return chip.takeError();
+    SimulatorOptions simulator = options.simulator;
+    if (simulator.computeUnits == 0 && codeObject.plan())
+      simulator.computeUnits = codeObject.plan()->computeUnits;
+    return createSimulator(*chip, simulator).moveInto(device);
+  }
+
+  Error execute() {
+    Expected<std::unique_ptr<Module>> module = device->load(bytes);
+    if (!module)
+      return module.takeError();
+    if (Error error = fillInputs(job, options.function))
+      return error;
+    auto call = DeviceCall::create(*device, **module, job.call, job.inputs);
+    if (!call)
+      return call.takeError();
+    if (Error error = (*call)->run())
+      return error;
+    for (size_t buffer : job.call.outputs)
+      if (Error error = (*call)->read(buffer).moveInto(outputs.emplace_back()))
+        return error;
+    report << "ran " << job.name << " on " << device->name() << " ("
+           << (device->name() == "sim" ? "simulated " : "") << device->chipName() << ")\n";
+    return Error::success();
+  }
+
+  Error verify() {
+    if (!options.verify)
+      return Error::success();
+    std::vector<Array> inputs;
+    for (const std::optional<Array> &input : job.inputs)
+      inputs.push_back(*input);
+    Expected<std::string> verdict = options.verify(*job.function, inputs, outputs);
+    if (!verdict)
+      return verdict.takeError();
+    report << *verdict << "\n";
+    return Error::success();
+  }
+
+  Error save() {
+    for (auto [path, array] : zip(job.outputPaths, outputs))
+      if (Error error =
+              files.write(path, [&](raw_ostream &out) { return writeNpy(out, std::move(array)); }))
+        return error;
+    return Error::success();
+  }
+
+  StringRef bytes;
+  const CodeObject &codeObject;
+  Job job;
+  const RunOptions &options;
+  raw_ostream &report;
+
+  std::unique_ptr<Device> device;
+  std::vector<Array> outputs;
+  OutputFiles files;
+};
+
+} // namespace
+
+static Expected<Job> createJob(const CodeObject &codeObject, const RunOptions &options) {
+  const RawLaunchOptions &raw = options.raw;
+  const FunctionOptions &function = options.function;
+  if (raw.kernel.empty()) {
+    if (!raw.grid.empty() || !raw.block.empty() || !raw.arguments.empty() || raw.ldsBytes != 0)
+      return createStringError("--grid, --block, --lds and --arg need --kernel");
+    return functionJob(codeObject, function);
+  }
+  if (options.verify || !function.name.empty() || !function.inputs.empty() ||
+      !function.outputs.empty() || !function.shapes.empty())
+    return createStringError("a raw launch takes its arrays from --arg, and cannot go with "
+                             "--function, --input, --output, --shape or --verify");
+  return rawJob(codeObject, raw);
+}
+
+Error ck::runCodeObject(StringRef bytes, const RunOptions &options, raw_ostream &report) {
+  Expected<CodeObject> codeObject = CodeObject::parse(bytes);
+  if (!codeObject)
+    return codeObject.takeError();
+  Expected<Job> job = createJob(*codeObject, options);
+  if (!job)
+    return job.takeError();
+  return Runner(bytes, *codeObject, std::move(*job), options, report).run();
+}

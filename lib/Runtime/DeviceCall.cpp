@@ -1,0 +1,68 @@
+#include "ck/Runtime/DeviceCall.h"
+
+#include "llvm/ADT/STLExtras.h"
+#include "llvm/Support/MathExtras.h"
+
+using namespace ck;
+using namespace llvm;
+
+Expected<std::unique_ptr<DeviceCall>> DeviceCall::create(Device &device, Module &module,
+                                                         const Call &call,
+                                                         ArrayRef<std::optional<Array>> contents) {
+  std::unique_ptr<DeviceCall> result(new DeviceCall(device, module, call));
+  for (auto [layout, zeroed] : zip_equal(call.buffers, call.zeroedBytes)) {
+    // An empty buffer still needs an address.
+    Expected<DeviceAddress> address = device.allocate(std::max<uint64_t>(layout.bytes(), 1));
+    if (!address)
+      return address.takeError();
+    result->addresses.push_back(*address);
+    if (Error error = zeroed ? device.zero(*address, zeroed) : Error::success())
+      return error;
+  }
+  for (auto [buffer, array] : enumerate(contents))
+    if (Error error = array ? result->write(buffer, *array) : Error::success())
+      return error;
+  return result;
+}
+
+DeviceCall::~DeviceCall() {
+  for (DeviceAddress address : addresses)
+    device.release(address);
+}
+
+Error DeviceCall::run() {
+  for (const CallLaunch &next : call.launches)
+    if (Error error = launch(next))
+      return error;
+  return Error::success();
+}
+
+Error DeviceCall::launch(const CallLaunch &launch) {
+  SmallVector<uint8_t, 128> segment;
+  for (const LaunchArgument &argument : launch.arguments) {
+    uint64_t value = argument.value + (argument.buffer ? addresses[*argument.buffer] : 0);
+    segment.resize(alignTo(segment.size(), argument.bytes));
+    for (unsigned byte = 0; byte < argument.bytes; ++byte)
+      segment.push_back(value >> (8 * byte));
+  }
+  return module.launch({launch.kernel, launch.grid, launch.block, launch.dynamicLdsBytes, segment});
+}
+
+Error DeviceCall::write(size_t buffer, const Array &array) {
+  const BufferLayout &layout = call.buffers[buffer];
+  assert(array.type == layout.type && array.shape == layout.shape);
+  Expected<Array> packed = layout.pack(array);
+  if (!packed)
+    return packed.takeError();
+  return device.write(addresses[buffer], packed->bytes);
+}
+
+Expected<Array> DeviceCall::read(size_t buffer) {
+  const BufferLayout &layout = call.buffers[buffer];
+  Expected<Array> packed = Array::create(ElementType(), {static_cast<int64_t>(layout.bytes())});
+  if (!packed)
+    return packed;
+  if (Error error = device.read(addresses[buffer], packed->bytes))
+    return error;
+  return layout.unpack(std::move(*packed));
+}

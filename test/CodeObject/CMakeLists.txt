@@ -1,0 +1,2 @@
+ck_test_program(ck-test-link ck-test-link.cpp LINK CKCodeObject LLVM)
+ck_unittest(CodeObjectTest LaunchPlanTest.cpp LINK CKCodeObject)

@@ -1,0 +1,36 @@
+"""Tells lit how to run the tests. lit provides `config` and `lit_config`.
+
+Substitutions: %python has NumPy, %root is the project's source folder and %build its build folder.
+Features: `compiler` if it is built, and `peers` if %python has Triton and IREE.
+Folders named Inputs hold no tests; test/Inputs is on Python's path.
+"""
+
+import os
+import subprocess
+from pathlib import Path
+
+import lit.formats
+
+tests = Path(__file__).parent
+build = Path(config.build_dir)
+python = lit_config.params.get("python", config.python)
+
+config.name = "ck-mlir"
+config.test_format = lit.formats.ShTest()
+config.suffixes = [".mlir", ".test", ".s", ".ll", ".py"]
+config.excludes = ["Inputs", "lit.cfg.py"]
+config.test_source_root = str(tests)
+config.test_exec_root = str(build / "test")
+
+config.environment["PATH"] = os.pathsep.join(
+    [str(build / "bin"), str(build / "test/bin"), config.llvm_tools_dir, os.environ["PATH"]]
+)
+config.environment["PYTHONPATH"] = str(tests / "Inputs")
+config.environment["PYTHONDONTWRITEBYTECODE"] = "1"
+config.substitutions += [("%python", python), ("%root", str(tests.parent)), ("%build", str(build))]
+
+FIND_PEERS = "from importlib.util import find_spec as f; exit(not (f('triton') and f('iree')))"
+if subprocess.run([python, "-c", FIND_PEERS], check=False).returncode == 0:
+    config.available_features.add("peers")
+if config.compiler:
+    config.available_features.add("compiler")

@@ -1,0 +1,98 @@
+// Runs a code object on a GPU or in the simulator. docs/running.md describes the options.
+
+#include "ck/Runner/Runner.h"
+
+#include "llvm/Support/CommandLine.h"
+#include "llvm/Support/InitLLVM.h"
+#include "llvm/Support/MemoryBuffer.h"
+#include "llvm/Support/WithColor.h"
+
+using namespace ck;
+using namespace llvm;
+
+namespace {
+
+template <typename T>
+using Flag = cl::opt<T, /*ExternalStorage=*/true>;
+using ListFlag = cl::list<std::string, std::vector<std::string>>;
+
+/// Each flag writes straight into `options`, where the defaults are.
+struct Flags {
+  RunOptions options;
+
+  cl::OptionCategory general{"Running a function"};
+  cl::opt<std::string> path{cl::Positional, cl::Required, cl::desc("<.mlir or .hsaco file>"),
+                            cl::cat(general)};
+  Flag<RunOptions::DeviceKind> device{
+      "device", cl::location(options.device), cl::cat(general),
+      cl::desc("Where to run (default: hip if a matching GPU is present, else sim)"),
+      cl::values(clEnumValN(RunOptions::DeviceKind::Hip, "hip", "A GPU, through HIP"),
+                 clEnumValN(RunOptions::DeviceKind::Simulator, "sim", "The simulator"))};
+  Flag<std::string> function{"function", cl::location(options.function.name), cl::cat(general),
+                             cl::value_desc("name"), cl::desc("The function to call")};
+  ListFlag inputs{"input", cl::location(options.function.inputs), cl::cat(general),
+                  cl::value_desc("a.npy"), cl::desc("Once per argument (default: random values)")};
+  ListFlag outputs{"output", cl::location(options.function.outputs), cl::cat(general),
+                   cl::value_desc("c.npy"), cl::desc("Once per result, then per memref written")};
+  ListFlag shapes{"shape", cl::location(options.function.shapes), cl::cat(general),
+                  cl::value_desc("MxN"), cl::desc("Once per random input of dynamic size")};
+  Flag<uint64_t> seed{"seed", cl::location(options.function.seed), cl::cat(general),
+                      cl::desc("Picks the random inputs")};
+  Flag<uint32_t> stridePadding{"stride-padding", cl::location(options.function.stridePadding),
+                               cl::cat(general),
+                               cl::desc("Elements to add to each dynamic stride")};
+
+  cl::OptionCategory raw{"Launching one kernel of any code object"};
+  Flag<std::string> kernel{"kernel", cl::location(options.raw.kernel), cl::cat(raw),
+                           cl::value_desc("name"), cl::desc("The kernel to launch")};
+  Flag<std::string> grid{"grid", cl::location(options.raw.grid), cl::cat(raw),
+                         cl::value_desc("X,Y,Z"), cl::desc("Workgroups")};
+  Flag<std::string> block{"block", cl::location(options.raw.block), cl::cat(raw),
+                          cl::value_desc("X,Y,Z"), cl::desc("Lanes per workgroup")};
+  Flag<uint32_t> lds{"lds", cl::location(options.raw.ldsBytes), cl::cat(raw),
+                     cl::value_desc("bytes"), cl::desc("Dynamic LDS")};
+  ListFlag arguments{"arg", cl::location(options.raw.arguments), cl::cat(raw),
+                     cl::value_desc("value"),
+                     cl::desc("in.npy, in.npy:out.npy, zeros=BYTES, or a scalar such as i32=7")};
+
+  cl::OptionCategory simulator{"The simulator"};
+  Flag<bool> checks{"sim-checks", cl::location(options.simulator.checks), cl::cat(simulator),
+                    cl::desc("Look for missing waits, races and the like (default: true)")};
+  Flag<uint64_t> order{"sim-seed", cl::location(options.simulator.seed), cl::cat(simulator),
+                       cl::desc("Shuffles the order in which workgroups start")};
+  Flag<uint32_t> resident{"sim-resident", cl::location(options.simulator.residentWorkgroups),
+                          cl::cat(simulator), cl::desc("The most workgroups resident together")};
+  Flag<uint32_t> units{"sim-compute-units", cl::location(options.simulator.computeUnits),
+                       cl::cat(simulator),
+                       cl::desc("Compute units (default: as planned, else all)")};
+  Flag<uint32_t> threads{"sim-threads", cl::location(options.simulator.threads), cl::cat(simulator),
+                         cl::desc("Host threads (default: one per core)")};
+  Flag<uint64_t> limit{"sim-instruction-limit", cl::location(options.simulator.instructionLimit),
+                       cl::cat(simulator),
+                       cl::desc("The most instructions per wave; 0 for any number")};
+  Flag<uint64_t> last{"sim-last-workgroups", cl::location(options.simulator.lastWorkgroups),
+                      cl::cat(simulator),
+                      cl::desc("Run only this many, from the end of each grid")};
+};
+
+Error run(const Flags &flags) {
+  auto file = MemoryBuffer::getFile(flags.path);
+  if (!file)
+    return createFileError(flags.path, file.getError());
+  return runCodeObject((*file)->getBuffer(), flags.options, outs());
+}
+
+} // namespace
+
+int main(int argc, char **argv) {
+  InitLLVM init(argc, argv);
+  Flags flags;
+  cl::HideUnrelatedOptions({&flags.general, &flags.raw, &flags.simulator});
+  cl::ParseCommandLineOptions(argc, argv, "Runs AMDGPU code on a GPU or in the simulator\n");
+  if (Error error = run(flags)) {
+    outs().flush();
+    WithColor::error(errs(), "ck-run") << toString(std::move(error)) << "\n";
+    return 1;
+  }
+  return 0;
+}
