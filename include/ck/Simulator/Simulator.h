@@ -28,7 +28,8 @@ struct SimulatorOptions {
 };
 
 /// A launch on this device finishes before it returns, and its error describes the first fault.
-/// Memory that was allocated but never written reads as zero.
+/// With the checks on, a new allocation of up to 64 MiB is filled with NaN, so that reading what
+/// was never written shows. Any other starts as zero.
 llvm::Expected<std::unique_ptr<Device>> createSimulator(const Chip &chip,
                                                         const SimulatorOptions &options = {});
 
