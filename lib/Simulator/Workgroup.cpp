@@ -53,17 +53,31 @@ void Workgroup::run(uint64_t budget, bool mayCommunicate) {
   for (bool moved = true; moved;) {
     moved = false;
     for (auto [wave, stop] : llvm::zip_equal(waves, stops)) {
-      while (wave->state == State::Running && wave->executed < stop &&
-             (mayCommunicate || !wave->next->communicates())) {
-        step(*wave);
-        moved = true;
-        // The last wave to arrive does not run ahead of those that it released.
-        if (wave->current->unit == Unit::Barrier)
-          break;
-      }
+      uint64_t before = wave->executed;
+      runWave(*wave, stop, mayCommunicate);
+      moved |= wave->executed != before;
       if (findWave(State::Faulted))
         return;
     }
+  }
+}
+
+/// Waves run in long stretches, for the host's caches. A stretch ends at a barrier, and where the
+/// wave turns from reading LDS to writing it: some kernels count on the others having kept up.
+void Workgroup::runWave(Wave &wave, uint64_t stop, bool mayCommunicate) {
+  bool hasRead = false;
+  while (wave.state == State::Running && wave.executed < stop) {
+    const Instruction &instruction = *wave.next;
+    if (!mayCommunicate && instruction.communicates())
+      return;
+    if (instruction.unit == Unit::Lds) {
+      if (hasRead && instruction.memory.kind == MemoryEffect::Kind::Store)
+        return;
+      hasRead |= instruction.memory.kind == MemoryEffect::Kind::Load;
+    }
+    step(wave);
+    if (instruction.unit == Unit::Barrier)
+      return;
   }
 }
 

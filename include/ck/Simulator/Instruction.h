@@ -118,6 +118,8 @@ struct Instruction {
   /// Whether it tells the other waves that this one has reached a barrier. On gfx12 that and the
   /// blocking are two instructions.
   bool signalsBarrier = false;
+  /// Whether it is packed f32 arithmetic, which cannot issue while a matrix instruction runs.
+  bool isPackedSingle = false;
   MemoryEffect memory;
   MatrixEffect matrix;
 

@@ -48,6 +48,7 @@ public:
   uint64_t hashState() const;
 
 private:
+  void runWave(Wave &wave, uint64_t stop, bool mayCommunicate);
   void resolveBarrier();
   const Wave *findWave(Wave::State state) const;
 

@@ -12,6 +12,9 @@ using Kind = MatrixEffect::Kind;
 namespace {
 
 constexpr unsigned mostWaitStates = 20;
+/// One allowance goes beyond LLVM's. Packed f32 instructions wait for the matrix unit to fall idle,
+/// and AMD's hand-written kernels for gfx942 and gfx950 read a result after just two of them.
+constexpr unsigned packedWaitStates = 2;
 
 struct Dependence {
   unsigned waitStates = 0;
@@ -127,19 +130,21 @@ Dependence dependenceOnRdna(const Instruction &earlier, const Instruction &later
 void WaitStates::checkPath(Wave &wave) const {
   const Chip &chip = wave.launch.chip;
   const Instruction &later = *wave.current;
-  unsigned elapsed = 0;
+  unsigned elapsed = 0, packed = 0;
   for (size_t back = 1; back <= std::min(executed, history.size()) && elapsed < mostWaitStates;
        ++back) {
     const Instruction &earlier = *history[(executed - back) % history.size()];
     Dependence found =
         chip.isRDNA() ? dependenceOnRdna(earlier, later) : dependenceOnCdna(earlier, later, chip);
-    if (found.waitStates > elapsed)
+    unsigned stalled = packed ? earlier.matrix.cycles / 4 + packed * packedWaitStates : 0;
+    if (found.waitStates > std::max(elapsed, earlier.unit == Unit::Matrix ? stalled : 0))
       return wave.fail(llvm::formatv(
           "missing wait states: it {0} {1} only {2} after {3}, and needs {4}{5}", found.verb,
           registerName(found.number), elapsed, earlier.describe(), found.waitStates,
           chip.isRDNA() ? " (a vector instruction, such as v_nop)" : ""));
     elapsed +=
         chip.isRDNA() ? isVectorAlu(earlier) || earlier.unit == Unit::Matrix : earlier.waitStates;
+    packed += earlier.isPackedSingle && chip.generation != Generation::CDNA2;
   }
   later.cleanPath.store(path, std::memory_order_relaxed);
 }

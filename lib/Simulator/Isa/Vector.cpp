@@ -151,6 +151,7 @@ bool addPackedParts(Decoder &decoder, StringRef name, VectorOperation &operation
   if (moves ? sources.size() != 2 : !completeSources(decoder, signature, to, sources))
     return false;
 
+  decoder.instruction.isPackedSingle = signature.result == Type::F32;
   for (unsigned half = 0; half < 2; ++half) {
     Part &part = operation.parts.emplace_back(Part{function});
     if (moves) // Each half of the result comes from a source of its own.
