@@ -183,17 +183,19 @@ def CK_PublishOp : CK_Op<"publish"> {
 def CK_CollectOp : CK_Op<"collect"> {
   let summary = "Read a partial tile that was published";
   let description = [{
-    A `ck.arrive` must come between the two. With `clear`, the slot is left zero.
+    A `ck.arrive` must come between the two. With `clear`, the slot is left zero. When `if` is
+    false, the result is zero.
 
     ```mlir
     %partial = ck.collect %slots[%id] : memref<?xf32> -> tensor<128x128xf32>
     ```
   }];
   let arguments = (ins Arg<MemRefRankOf<[AnyType], [1]>, "", [MemRead, MemWrite]>:$slots,
-                       Index:$slot, UnitAttr:$clear);
+                       Index:$slot, Optional<I1>:$enabled, UnitAttr:$clear);
   let results = (outs CK_Tile:$result);
   let assemblyFormat = [{
-    (`clear` $clear^)? $slots `[` $slot `]` attr-dict `:` type($slots) `->` type($result)
+    (`clear` $clear^)? $slots `[` $slot `]` (`if` $enabled^)? attr-dict
+    `:` type($slots) `->` type($result)
   }];
   let hasVerifier = 1;
 }

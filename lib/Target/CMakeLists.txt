@@ -1,1 +1,1 @@
-ck_library(CKTarget Banks.cpp Chip.cpp MatrixInstruction.cpp ProductLayout.cpp LINK CKLayout)
+ck_library(CKTarget Chip.cpp Lds.cpp MatrixInstruction.cpp ProductLayout.cpp LINK CKLayout)

@@ -1,6 +1,6 @@
 // The phases are from nod-ai's "AMDGPU Kernel Optimization Guide" and HipKittens' experiments.
 
-#include "ck/Target/Banks.h"
+#include "ck/Target/Lds.h"
 
 #include "llvm/Support/MathExtras.h"
 
@@ -43,4 +43,19 @@ double ck::ldsReadCycles(const Chip &chip, int64_t bytesPerLane) {
 double ck::ldsWriteCycles(const Chip &chip, int64_t bytesPerLane) {
   // The address travels on the same wires as the data.
   return static_cast<double>(chip.waveSize() * (std::max<int64_t>(bytesPerLane, 4) + 4)) / 128;
+}
+
+int64_t ck::directToLdsBytes(const Chip &chip) {
+  if (chip.isRDNA())
+    return 0;
+  return chip.generation == Generation::CDNA4 ? 16 : 4;
+}
+
+bool ck::canReadTransposed(const Chip &chip, const Distribution &distribution, int innerDim,
+                           int64_t elementBytes) {
+  llvm::ArrayRef<Digit> lanes = distribution.digits(Holder::Lane);
+  return chip.generation == Generation::CDNA4 && elementBytes == 2 &&
+         distribution.minimumRank() == 2 && lanes.back().dim == innerDim &&
+         lanes.back().stride == 1 && lanes.back().size % 16 == 0 &&
+         distribution.run(1 - innerDim) % 4 == 0;
 }

@@ -1,0 +1,103 @@
+#include "Access.h"
+
+using namespace mlir;
+using namespace ck;
+
+namespace {
+
+/// Collects the results of an affine map whose coefficients may be dynamic.
+struct LinearMap {
+  MLIRContext *context;
+  SmallVector<AffineExpr> results;
+  SmallVector<Value> symbols;
+
+  AffineExpr dim(size_t position) const { return getAffineDimExpr(position, context); }
+  AffineExpr coefficient(OpFoldResult value) {
+    if (std::optional<int64_t> constant = getConstantIntValue(value))
+      return getAffineConstantExpr(*constant, context);
+    symbols.push_back(cast<Value>(value));
+    return getAffineSymbolExpr(symbols.size() - 1, context);
+  }
+  AffineMap over(size_t rank) const { return AffineMap::get(rank, symbols.size(), results, context); }
+};
+
+} // namespace
+
+Access Access::then(Step step) const {
+  Access result = *this;
+  result.steps.push_back(std::move(step));
+  return result;
+}
+
+Access Access::embedded(const Shape &shape, AffineMap map, ValueRange symbols) const {
+  if (steps.empty() || steps.back().kind != Step::Kind::Embed)
+    return then({Step::Kind::Embed, shape, map, Shape(symbols.begin(), symbols.end())});
+  Access result = *this;
+  Step &last = result.steps.back();
+  last.map = map.compose(last.map);
+  last.operands.insert(last.operands.begin(), symbols.begin(), symbols.end());
+  return result;
+}
+
+Access Access::padded(const Shape &shape, ArrayRef<OpFoldResult> low) const {
+  return then({Step::Kind::Pad, shape, {}, Shape(low)});
+}
+
+Access Access::merged(const Shape &shape, ArrayRef<int64_t> groups) const {
+  return then({Step::Kind::Merge, shape, {}, {}, SmallVector<int64_t>(groups)});
+}
+
+Access Access::expanded(const Shape &shape, ArrayRef<ReassociationIndices> groups) const {
+  return merged(shape, llvm::map_to_vector(groups, [](const ReassociationIndices &group) {
+                  return static_cast<int64_t>(group.size());
+                }));
+}
+
+Access Access::collapsed(const Shape &shape, ArrayRef<ReassociationIndices> groups) const {
+  LinearMap map{shape.front().getContext()};
+  for (const ReassociationIndices &group : groups) {
+    AffineExpr sum = map.dim(group.front());
+    for (int64_t dim : llvm::drop_begin(group))
+      sum = sum * map.coefficient(shape[dim]) + map.dim(dim);
+    map.results.push_back(sum);
+  }
+  return embedded(shape, map.over(shape.size()), map.symbols);
+}
+
+Access Access::sliced(const Shape &shape, OffsetSizeAndStrideOpInterface slice,
+                      const llvm::SmallBitVector &dropped) const {
+  LinearMap map{slice.getContext()};
+  size_t next = 0;
+  for (auto [dim, offset, stride] : llvm::enumerate(slice.getMixedOffsets(), slice.getMixedStrides())) {
+    AffineExpr first = map.coefficient(offset);
+    map.results.push_back(dropped.test(dim) ? first
+                                            : first + map.dim(next++) * map.coefficient(stride));
+  }
+  return embedded(shape, map.over(shape.size()), map.symbols);
+}
+
+bool Access::extends(const Access &other) const {
+  // A last embed may have been composed with the next.
+  size_t shared = other.steps.size() - (other.steps.back().kind == Step::Kind::Embed);
+  return ArrayRef(steps).take_front(shared) == ArrayRef(other.steps).take_front(shared);
+}
+
+Value Access::apply(ImplicitLocOpBuilder &builder, Value source) const {
+  Type element = cast<ViewType>(source.getType()).getElementType();
+  for (const Step &step : llvm::reverse(steps)) {
+    SmallVector<Value> operands =
+        getValueOrCreateConstantIndexOp(builder, builder.getLoc(), step.operands);
+    switch (step.kind) {
+    case Step::Kind::Embed:
+      source = createView<EmbedOp>(builder, element, step.shape, source, step.map, operands);
+      break;
+    case Step::Kind::Pad:
+      source = createView<PadOp>(builder, element, step.shape, source, operands);
+      break;
+    case Step::Kind::Merge:
+      source = createView<MergeOp>(builder, element, step.shape, source, ArrayRef(step.groups));
+      break;
+    }
+  }
+  return source;
+}

@@ -1,0 +1,72 @@
+// How a kernel's loop indices reach the elements of a tensor.
+
+#ifndef CK_CONVERSION_LINALGTOCK_ACCESS_H
+#define CK_CONVERSION_LINALGTOCK_ACCESS_H
+
+#include "Shapes.h"
+
+#include "ck/Dialect/CK.h"
+
+#include "mlir/Dialect/Utils/ReshapeOpsUtils.h"
+
+namespace ck {
+
+/// View transforms that have no buffer yet. Fusion extends an access from one tensor to the next,
+/// and builds the view when it reaches a tensor that is in memory. In each method, `shape` is that
+/// of the tensor which the access has reached so far.
+class Access {
+public:
+  Access embedded(const Shape &shape, mlir::AffineMap map, mlir::ValueRange symbols = {}) const;
+  Access padded(const Shape &shape, llvm::ArrayRef<mlir::OpFoldResult> low) const;
+  Access merged(const Shape &shape, llvm::ArrayRef<int64_t> groups) const;
+
+  /// From a reshape's side with fewer dimensions to the other, and back.
+  Access expanded(const Shape &shape, llvm::ArrayRef<mlir::ReassociationIndices> groups) const;
+  Access collapsed(const Shape &shape, llvm::ArrayRef<mlir::ReassociationIndices> groups) const;
+  /// From a slice to the tensor that it is cut from.
+  Access sliced(const Shape &shape, mlir::OffsetSizeAndStrideOpInterface slice,
+                const llvm::SmallBitVector &dropped) const;
+
+  /// The view, over the loop indices, of `source`, which has the shape that the access has reached.
+  mlir::Value apply(mlir::ImplicitLocOpBuilder &builder, mlir::Value source) const;
+
+  /// The sizes of the loops. The access must have a step.
+  Shape top() const { return steps.front().shape; }
+  /// Whether this passes through every pad that `other` does.
+  bool extends(const Access &other) const;
+  bool operator==(const Access &) const = default;
+
+private:
+  struct Step {
+    enum class Kind : uint8_t { Embed, Pad, Merge };
+
+    Kind kind;
+    Shape shape;
+    mlir::AffineMap map;
+    /// An embed's symbols, or a pad's low padding.
+    Shape operands;
+    llvm::SmallVector<int64_t> groups;
+
+    bool operator==(const Step &) const = default;
+  };
+
+  Access then(Step step) const;
+
+  llvm::SmallVector<Step, 0> steps;
+};
+
+/// Builds a view op of shape `shape`. `leading` are its operands and attributes before the sizes.
+template <typename Op, typename... Arguments>
+mlir::Value createView(mlir::ImplicitLocOpBuilder &builder, mlir::Type element, const Shape &shape,
+                       Arguments... leading) {
+  llvm::SmallVector<mlir::Value> dynamic;
+  llvm::SmallVector<int64_t> fixed;
+  for (mlir::OpFoldResult size : shape)
+    mlir::dispatchIndexOpFoldResult(Scalar(builder, size).fold(), dynamic, fixed);
+  auto type = ViewType::get(builder.getContext(), fixed, element, /*inLds=*/false);
+  return Op::create(builder, type, leading..., dynamic);
+}
+
+} // namespace ck
+
+#endif // CK_CONVERSION_LINALGTOCK_ACCESS_H

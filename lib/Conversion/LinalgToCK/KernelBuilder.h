@@ -1,0 +1,36 @@
+// Builds one `ck.fusion` from the ops that were grouped for it.
+
+#ifndef CK_CONVERSION_LINALGTOCK_KERNELBUILDER_H
+#define CK_CONVERSION_LINALGTOCK_KERNELBUILDER_H
+
+#include "LoopGroups.h"
+#include "ScalarRegion.h"
+
+namespace ck {
+
+/// A tensor that a kernel computes one element of at each point of its parallel loops.
+struct Member {
+  mlir::Value tensor;
+  Access access;
+  /// A view of the buffer that it goes to; null if it is used only inside the kernel.
+  mlir::Value buffer;
+};
+
+struct BuiltKernel {
+  FusionOp op;
+  /// What it reads from memory inside its reduction loop, and after it.
+  llvm::SmallVector<ScalarRegion::Leaf, 0> loopReads, finalReads;
+  llvm::SetVector<mlir::Operation *> fused;
+};
+
+/// The first member is the result of `op`, and the others follow from it elementwise.
+mlir::FailureOr<BuiltKernel> buildReductionKernel(Host &host, llvm::StringRef name,
+                                                  mlir::linalg::LinalgOp op,
+                                                  llvm::ArrayRef<Member> members);
+
+mlir::FailureOr<BuiltKernel> buildElementwiseKernel(Host &host, llvm::StringRef name,
+                                                    const Member &member);
+
+} // namespace ck
+
+#endif // CK_CONVERSION_LINALGTOCK_KERNELBUILDER_H

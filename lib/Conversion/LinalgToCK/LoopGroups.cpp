@@ -1,0 +1,105 @@
+#include "LoopGroups.h"
+
+#include "ck/Dialect/Indexing.h"
+
+using namespace mlir;
+using namespace ck;
+
+namespace {
+
+using Group = LoopGroups::Group;
+
+class Strides {
+public:
+  std::optional<Index> of(Value view, unsigned loop) {
+    return analysis.viewOf(view).stride(static_cast<int>(loop), analysis.context);
+  }
+
+  bool isContiguous(Value view, unsigned loop) {
+    return analysis.viewOf(view).shape[loop] != 1 && of(view, loop) == Index(1);
+  }
+
+  bool isContiguous(Value view, const Group &group) {
+    return llvm::any_of(group, [&](unsigned loop) { return isContiguous(view, loop); });
+  }
+
+  /// Puts last the loops along which most of `views` are contiguous.
+  void order(Group &group, ValueRange views) {
+    auto votes = [&](unsigned loop) {
+      return llvm::count_if(views, [&](Value view) { return isContiguous(view, loop); });
+    };
+    llvm::stable_sort(group, [&](unsigned a, unsigned b) { return votes(a) < votes(b); });
+  }
+
+private:
+  IndexAnalysis analysis;
+};
+
+/// The parallel loops, in the order in which they index the result.
+Group resultLoops(linalg::LinalgOp op) {
+  return llvm::map_to_vector(op.getIndexingMapsArray().back().getResults(),
+                             [](AffineExpr expr) { return cast<AffineDimExpr>(expr).getPosition(); });
+}
+
+} // namespace
+
+LoopGroups LoopGroups::ofProduct(linalg::LinalgOp op, ValueRange lhs, ValueRange rhs,
+                                 const llvm::SmallBitVector &lhsLoops,
+                                 const llvm::SmallBitVector &rhsLoops, Value output) {
+  LoopGroups groups;
+  for (unsigned loop : resultLoops(op))
+    (!rhsLoops[loop] ? groups.m : lhsLoops[loop] ? groups.batch : groups.n).push_back(loop);
+  op.getReductionDims(groups.k);
+
+  Strides strides;
+  strides.order(groups.m, lhs);
+  strides.order(groups.n, rhs);
+  strides.order(groups.k, llvm::to_vector(llvm::concat<Value>(lhs, rhs)));
+  groups.swapped = strides.isContiguous(output, groups.m);
+  if (groups.swapped)
+    std::swap(groups.m, groups.n);
+  strides.order(groups.n, output);
+  return groups;
+}
+
+LoopGroups LoopGroups::ofReduction(linalg::LinalgOp op, ValueRange inputs) {
+  LoopGroups groups{.m = resultLoops(op)};
+  op.getReductionDims(groups.k);
+  Strides strides;
+  strides.order(groups.m, inputs);
+  strides.order(groups.k, inputs);
+  return groups;
+}
+
+LoopGroups LoopGroups::ofElementwise(const Shape &loops, ValueRange views) {
+  Strides strides;
+  LoopGroups groups{.m = llvm::to_vector(llvm::seq<unsigned>(loops.size()))};
+  // Rows grow for as long as every view steps evenly through them.
+  std::optional<int64_t> length = 1;
+  while (!groups.m.empty() && length) {
+    unsigned loop = groups.m.back();
+    std::optional<int64_t> size = getConstantIntValue(loops[loop]);
+    auto continues = [&](Value view) {
+      std::optional<Index> step = strides.of(view, groups.n.back());
+      return step && strides.of(view, loop) == *step * *length;
+    };
+    if (*length > 1 && size != 1 &&
+        (!size || *size * *length > INT32_MAX || !llvm::all_of(views, continues)))
+      break;
+    groups.m.pop_back();
+    if (size == 1) {
+      groups.batch.push_back(loop);
+      continue;
+    }
+    groups.n.insert(groups.n.begin(), loop);
+    length = size ? std::optional(*size * *length) : std::nullopt;
+  }
+  // For a transpose, a tile spans the contiguous dimensions of both sides.
+  strides.order(groups.m, views);
+  if (groups.m.size() > 1 &&
+      llvm::any_of(views, [&](Value view) { return strides.isContiguous(view, groups.m.back()); })) {
+    groups.batch.append(groups.m.begin(), groups.m.end() - 1);
+    groups.m = {groups.m.back()};
+  }
+  return groups;
+}

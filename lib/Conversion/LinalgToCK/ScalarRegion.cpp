@@ -1,0 +1,231 @@
+#include "ScalarRegion.h"
+
+#include "ck/Dialect/Passes.h"
+
+#include "mlir/IR/Matchers.h"
+#include "llvm/ADT/TypeSwitch.h"
+#include "llvm/Support/SaveAndRestore.h"
+
+using namespace mlir;
+using namespace ck;
+
+/// Inlining recurses, so a chain of ops must end well before the stack does.
+static constexpr int deepestChain = 1000;
+
+/// The access to the source of a reshape, slice or cast of a tensor or memref.
+static std::optional<Access> throughAlias(Operation *op, const Access &access, const Shape &shape) {
+  return llvm::TypeSwitch<Operation *, std::optional<Access>>(op)
+      .Case<tensor::CollapseShapeOp, memref::CollapseShapeOp>([&](auto op) {
+        if (!shape.empty())
+          return access.expanded(shape, op.getReassociationIndices());
+        MLIRContext *context = op.getContext();
+        SmallVector<AffineExpr> zeros(op.getSrcType().getRank(), getAffineConstantExpr(0, context));
+        return access.embedded(shape, AffineMap::get(0, 0, zeros, context));
+      })
+      .Case<tensor::ExpandShapeOp, memref::ExpandShapeOp>(
+          [&](auto op) { return access.collapsed(shape, op.getReassociationIndices()); })
+      .Case<tensor::ExtractSliceOp, memref::SubViewOp>(
+          [&](auto op) { return access.sliced(shape, op, op.getDroppedDims()); })
+      .Case<tensor::CastOp, memref::CastOp>([&](auto) { return access; })
+      .Default(std::nullopt);
+}
+
+Value Host::viewOfMemRef(Value memref) {
+  if (Operation *op = memref.getDefiningOp())
+    if (std::optional<Access> access = throughAlias(op, {}, shapes.of(memref)))
+      return access->apply(builder, viewOfMemRef(op->getOperand(0)));
+  return createView<BufferOp>(builder, getElementTypeOrSelf(memref), shapes.of(memref), memref);
+}
+
+static Type withoutIndex(Type type) {
+  return type.isIndex() ? IntegerType::get(type.getContext(), 64) : type;
+}
+
+ScalarRegion::ScalarRegion(Host &host) : builder(host.builder), host(host) {
+  builder.setInsertionPointToEnd(block.get());
+}
+
+Value ScalarRegion::convert(Value value, Type type) {
+  return convertScalarToDtype(builder, builder.getLoc(), value, type, /*isUnsignedCast=*/false);
+}
+
+Value ScalarRegion::leaf(Value tensor, const Access &access, Value source) {
+  Type type = cast<ViewType>(source.getType()).getElementType();
+  leaves.push_back({tensor, access, access.apply(host.builder, source),
+                    block->addArgument(type, builder.getLoc())});
+  return leaves.back().element;
+}
+
+Value ScalarRegion::coordinate(const Access &access, const Shape &shape, AffineExpr expr) {
+  Value iota = createView<IotaOp>(host.builder, builder.getI32Type(), {builder.getIndexAttr(INT32_MAX)});
+  return leaf({}, access.embedded(shape, AffineMap::get(shape.size(), 0, expr)), iota);
+}
+
+FailureOr<Value> ScalarRegion::overlay(Value inner, const Access &access, Value outside) {
+  FailureOr<Value> inside = read(inner, access);
+  if (failed(inside))
+    return failure();
+  // A view's padding reads as zero already, and widening keeps it so.
+  Value loaded = *inside;
+  while (isa_and_nonnull<arith::ExtFOp, arith::ExtSIOp, arith::ExtUIOp>(loaded.getDefiningOp()))
+    loaded = loaded.getDefiningOp()->getOperand(0);
+  auto isPadded = [&](const Leaf &leaf) {
+    return leaf.element == loaded && leaf.access.extends(access);
+  };
+  if (llvm::any_of(leaves, isPadded) &&
+      (matchPattern(outside, m_PosZeroFloat()) || matchPattern(outside, m_Zero())))
+    return inside;
+  Value one = coordinate(access, host.shapes.of(inner), builder.getAffineConstantExpr(1));
+  Value exists = arith::TruncIOp::create(builder, builder.getI1Type(), one);
+  return arith::SelectOp::create(builder, exists, *inside, outside).getResult();
+}
+
+FailureOr<Value> ScalarRegion::insertSlice(tensor::InsertSliceOp insert, const Access &access) {
+  // Coordinate x splits into (x / stride, x % stride), and exists only where the second is zero.
+  Shape span, split, exact;
+  SmallVector<AffineExpr> kept;
+  for (auto [dim, size, stride] : llvm::enumerate(insert.getMixedSizes(), insert.getMixedStrides())) {
+    span.push_back((Scalar(host.builder, size) * stride).fold());
+    split.append({size, stride});
+    exact.append({size, builder.getIndexAttr(1)});
+    if (!insert.getDroppedDims().test(dim))
+      kept.push_back(builder.getAffineDimExpr(2 * dim));
+  }
+  Access inner = access.padded(host.shapes.of(insert), insert.getMixedOffsets())
+                     .merged(span, SmallVector<int64_t>(span.size(), 2))
+                     .padded(split, Shape(split.size(), builder.getIndexAttr(0)))
+                     .embedded(exact, AffineMap::get(exact.size(), 0, kept, builder.getContext()));
+  FailureOr<Value> outside = read(insert.getDest(), access);
+  return failed(outside) ? outside : overlay(insert.getSource(), inner, *outside);
+}
+
+FailureOr<Value> ScalarRegion::produce(Value tensor, const Access &access) {
+  if (Value view = host.stored.lookup(tensor))
+    return leaf(tensor, access, view);
+  Operation *op = tensor.getDefiningOp();
+  Shape shape = host.shapes.of(tensor);
+  Type element = withoutIndex(getElementTypeOrSelf(tensor));
+  if (std::optional<Access> below = throughAlias(op, access, shape))
+    return read(op->getOperand(0), *below);
+
+  return llvm::TypeSwitch<Operation *, FailureOr<Value>>(op)
+      .Case([&](linalg::LinalgOp op) -> FailureOr<Value> {
+        auto result = cast<OpResult>(tensor);
+        AffineMap map = op.getIndexingMapMatchingResult(result);
+        if (!map.isPermutation())
+          return op->emitOpError("is unsupported: it does not write each element once");
+        return evaluate(op, op.getBlock()->back().getOperand(result.getResultNumber()),
+                        access.embedded(shape, inversePermutation(map)));
+      })
+      .Case([&](tensor::PadOp pad) -> FailureOr<Value> {
+        if (!pad.getConstantPaddingValue())
+          return pad.emitOpError("is unsupported: its padding varies with the position");
+        FailureOr<Value> outside = evaluate({}, pad.getConstantPaddingValue(), access);
+        return failed(outside)
+                   ? outside
+                   : overlay(pad.getSource(), access.padded(shape, pad.getMixedLowPad()), *outside);
+      })
+      .Case([&](tensor::ConcatOp concat) {
+        FailureOr<Value> result = arith::ConstantOp::create(builder, builder.getZeroAttr(element)).getResult();
+        Shape low(shape.size(), builder.getIndexAttr(0));
+        for (Value input : concat.getInputs()) {
+          if (succeeded(result))
+            result = overlay(input, access.padded(shape, low), *result);
+          OpFoldResult &start = low[concat.getDim()];
+          start = (Scalar(host.builder, start) + host.shapes.of(input)[concat.getDim()]).fold();
+        }
+        return result;
+      })
+      .Case([&](tensor::InsertSliceOp insert) { return insertSlice(insert, access); })
+      .Case([&](tensor::SplatOp splat) { return evaluate({}, splat.getInput(), access); })
+      .Case([&](arith::ConstantOp constant) -> FailureOr<Value> {
+        if (element != getElementTypeOrSelf(tensor))
+          return constant.emitOpError("is unsupported: a tensor of index cannot be stored");
+        if (auto splat = dyn_cast<SplatElementsAttr>(constant.getValue()))
+          return arith::ConstantOp::create(builder, splat.getSplatValue<TypedAttr>()).getResult();
+        auto type = ViewType::get(op->getContext(), shapeOf(tensor), element, /*inLds=*/false);
+        host.stored[tensor] =
+            ConstantOp::create(host.builder, type, cast<ElementsAttr>(constant.getValue()));
+        return produce(tensor, access);
+      })
+      .Default([&](Operation *) { // Only tensor.empty is left.
+        return arith::ConstantOp::create(builder, builder.getZeroAttr(element)).getResult();
+      });
+}
+
+FailureOr<Value> ScalarRegion::compute(linalg::LinalgOp op, Value scalar, const Access &access) {
+  Type type = withoutIndex(scalar.getType());
+  if (auto argument = dyn_cast<BlockArgument>(scalar); argument && op && argument.getOwner() == op.getBlock()) {
+    OpOperand *operand = op.getMatchingOpOperand(argument);
+    if (op.isScalar(operand))
+      return evaluate({}, operand->get(), access);
+    return read(operand->get(),
+                access.embedded(host.shapes.loopsOf(op), op.getMatchingIndexingMap(operand)));
+  }
+  Operation *definition = scalar.getDefiningOp();
+  if (!definition || isa<tensor::DimOp, memref::DimOp>(definition)) {
+    if (definition && definition->getParentOp() == op)
+      return definition->emitOpError("is unsupported inside a linalg op; move it before");
+    return convert(scalar, type);
+  }
+  if (auto index = dyn_cast<linalg::IndexOp>(definition))
+    return convert(
+        coordinate(access, host.shapes.loopsOf(op), builder.getAffineDimExpr(index.getDim())), type);
+  if (auto extract = dyn_cast<tensor::ExtractOp>(definition)) {
+    std::optional<SmallVector<int64_t>> point = getConstantIntValues(getAsOpFoldResult(extract.getIndices()));
+    if (!point || !llvm::equal(*point, shapeOf(extract.getTensor()), [](int64_t at, int64_t size) {
+          return at >= 0 && at < size;
+        }))
+      return extract.emitOpError("is unsupported unless its indices are constants within static sizes");
+    Shape loops = access.top();
+    auto map = AffineMap::get(loops.size(), 0, getAffineConstantExprs(*point, builder.getContext()),
+                              builder.getContext());
+    return read(extract.getTensor(), Access().embedded(loops, map));
+  }
+  if (!isa<arith::ArithDialect, math::MathDialect>(definition->getDialect()) ||
+      definition->getNumResults() != 1 || !scalar.getType().isSignlessIntOrIndexOrFloat())
+    return definition->emitError() << "unsupported op '" << definition->getName()
+                                   << "'; a linalg body may hold scalar arith and math";
+
+  SmallVector<Value> operands;
+  for (Value operand : definition->getOperands()) {
+    FailureOr<Value> value = evaluate(op, operand, access);
+    if (failed(value))
+      return failure();
+    operands.push_back(*value);
+  }
+  if (isa<arith::IndexCastOp, arith::IndexCastUIOp>(definition))
+    return convertScalarToDtype(builder, definition->getLoc(), operands[0], type,
+                                isa<arith::IndexCastUIOp>(definition));
+  if (auto constant = dyn_cast<arith::ConstantIndexOp>(definition))
+    return arith::ConstantIntOp::create(builder, constant.value(), 64).getResult();
+  return clone(builder, definition, type, operands)->getResult(0);
+}
+
+FailureOr<Value> ScalarRegion::evaluate(linalg::LinalgOp op, Value scalar, const Access &access) {
+  bool isTensor = isa<RankedTensorType>(scalar.getType());
+  if (Value element = defined.lookup(scalar))
+    return element;
+  for (auto &[earlier, value] : known[scalar])
+    if (earlier == access)
+      return value;
+  llvm::SaveAndRestore deeper(depth, depth + 1);
+  if (depth > deepestChain)
+    return emitError(scalar.getLoc()) << "a chain of more than " << deepestChain
+                                      << " elementwise operations is past the limit of one kernel";
+  if (op)
+    fused.insert(op);
+  FailureOr<Value> value = isTensor ? produce(scalar, access) : compute(op, scalar, access);
+  if (succeeded(value))
+    known[scalar].emplace_back(access, *value);
+  return value;
+}
+
+FailureOr<Value> ScalarRegion::read(Value tensor, const Access &access) {
+  return evaluate({}, tensor, access);
+}
+
+void ScalarRegion::finish(ValueRange values, Region &region) {
+  YieldOp::create(builder, values);
+  region.push_back(block.release());
+}

@@ -1,0 +1,40 @@
+// The sizes of a function's tensors and loops, as scalars computed from its arguments.
+
+#ifndef CK_CONVERSION_LINALGTOCK_SHAPES_H
+#define CK_CONVERSION_LINALGTOCK_SHAPES_H
+
+#include "ck/Dialect/Scalar.h"
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+
+namespace ck {
+
+using Shape = llvm::SmallVector<mlir::OpFoldResult, 4>;
+
+class Shapes {
+public:
+  /// Replaces every `tensor.dim`, and asserts what linalg assumes of dynamic sizes. Reports an
+  /// error at the first op that cannot be compiled.
+  mlir::LogicalResult analyse(mlir::func::FuncOp function);
+
+  /// Of a tensor or a memref.
+  Shape of(mlir::Value shaped) const { return shapes.at(shaped); }
+  Shape loopsOf(mlir::linalg::LinalgOp op) const { return loops.at(op); }
+
+private:
+  mlir::LogicalResult visit(mlir::Operation *op, mlir::ImplicitLocOpBuilder &builder);
+  void visitLoops(mlir::linalg::LinalgOp op, mlir::ImplicitLocOpBuilder &builder);
+
+  llvm::DenseMap<mlir::Value, Shape> shapes;
+  llvm::DenseMap<mlir::Operation *, Shape> loops;
+};
+
+Scalar productOf(mlir::ImplicitLocOpBuilder &builder, llvm::ArrayRef<mlir::OpFoldResult> sizes);
+
+/// Adds a run-time check, unless `condition` is known to hold.
+void require(mlir::ImplicitLocOpBuilder &builder, mlir::Value condition, const llvm::Twine &message);
+
+} // namespace ck
+
+#endif // CK_CONVERSION_LINALGTOCK_SHAPES_H

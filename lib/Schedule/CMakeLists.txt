@@ -1,0 +1,1 @@
+ck_mlir_library(CKSchedule Config.cpp KernelSetup.cpp SetTarget.cpp)

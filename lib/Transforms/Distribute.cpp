@@ -1,0 +1,325 @@
+// Tiles that meet in an elementwise op, or across a loop or a branch, form a family with a single
+// distribution. Products decide first, then reductions and broadcasts pass their choice on, and the
+// families that are left take the raked pattern that suits their memory accesses.
+
+#include "ck/Dialect/Indexing.h"
+#include "ck/Layout/Raked.h"
+#include "ck/Schedule/KernelSetup.h"
+#include "ck/Target/Lds.h"
+
+#include "llvm/ADT/EquivalenceClasses.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+namespace ck {
+#define GEN_PASS_DEF_DISTRIBUTE
+#include "ck/Generated/Passes.h.inc"
+} // namespace ck
+
+using namespace mlir;
+using namespace ck;
+
+namespace {
+
+bool isTile(Value value) { return isa<RankedTensorType>(value.getType()); }
+int rankOf(Value tile) { return static_cast<int>(shapeOf(tile).size()); }
+
+class Distributor {
+public:
+  Distributor(KernelOp kernel, const KernelSetup &setup) : kernel(kernel), setup(setup) {}
+
+  LogicalResult run() {
+    if (failed(formFamilies()))
+      return failure();
+    for (MmaOp mma : opsUnder<MmaOp>(kernel))
+      if (failed(layOut(mma)))
+        return failure();
+    llvm::stable_sort(tiles, [](Value a, Value b) { return rankOf(a) > rankOf(b); });
+    project();
+    for (Value tile : tiles)
+      if (!lookup(tile)) {
+        assign(tile, rake(tile));
+        project();
+      }
+    for (Value tile : tiles)
+      retype(tile, *lookup(tile));
+    return reconcile();
+  }
+
+private:
+  /// The direction in which a tile is contiguous in global memory.
+  struct Grain {
+    int dim;
+    int64_t width, elementBytes;
+  };
+
+  const Distribution *lookup(Value tile) {
+    auto found = chosen.find(families.getLeaderValue(tile).getAsOpaquePointer());
+    return found == chosen.end() ? nullptr : &found->second;
+  }
+  bool assign(Value tile, const Distribution &distribution) {
+    return chosen.try_emplace(families.getLeaderValue(tile).getAsOpaquePointer(), distribution).second;
+  }
+
+  LogicalResult formFamilies() {
+    auto join = [&](auto... ranges) {
+      for (auto values : llvm::zip(ranges...))
+        std::apply([&](Value first, auto... others) {
+          if (isTile(first))
+            (families.unionSets(first, others), ...);
+        }, values);
+    };
+    kernel.walk<WalkOrder::PreOrder>([&](Operation *op) {
+      llvm::copy_if(op->getResults(), std::back_inserter(tiles), isTile);
+      if (auto loop = dyn_cast<scf::ForOp>(op)) {
+        llvm::copy_if(loop.getRegionIterArgs(), std::back_inserter(tiles), isTile);
+        join(loop.getResults(), loop.getInitArgs(), loop.getRegionIterArgs(), loop.getYieldedValues());
+      } else if (auto branch = dyn_cast<scf::IfOp>(op); branch && op->getNumResults() > 0) {
+        join(branch.getResults(), branch.thenYield().getOperands(), branch.elseYield().getOperands());
+      } else if (auto mma = dyn_cast<MmaOp>(op)) {
+        families.unionSets(mma, mma.getAccumulator());
+      } else if (op->hasTrait<OpTrait::Elementwise>() || isa<LoadOp>(op)) {
+        for (Value operand : llvm::make_filter_range(op->getOperands(), isTile))
+          for (Value result : op->getResults())
+            families.unionSets(result, operand);
+      }
+    });
+    // A partial is read back in the distribution that it was published in.
+    for (PublishOp publish : opsUnder<PublishOp>(kernel))
+      for (CollectOp collect : opsUnder<CollectOp>(kernel))
+        if (publish.getSlots() == collect.getSlots())
+          families.unionSets(publish.getTile(), collect);
+
+    for (Value tile : tiles) {
+      families.insert(tile);
+      auto type = cast<RankedTensorType>(tile.getType());
+      if (!type.hasStaticShape() || type.getRank() == 0 || type.getNumElements() == 0 ||
+          type.getNumElements() > 512 * setup.threads() || !type.getElementType().isIntOrFloat())
+        return emitError(tile.getLoc())
+               << "a tile needs a static shape and from 1 to 512 numbers for each of the "
+               << setup.threads() << " lanes, but this is a " << type;
+      if (const Distribution *given = distributionOf(tile))
+        assign(tile, *given);
+    }
+    bool isClosed = true;
+    kernel.walk([&](Operation *op) {
+      for (Value operand : llvm::make_filter_range(op->getOperands(), isTile))
+        if (isClosed && !kernel.getRegion().isAncestor(operand.getParentRegion())) {
+          op->emitOpError("uses a tensor from outside its kernel; read it through a view");
+          isClosed = false;
+        }
+    });
+    return success(isClosed);
+  }
+
+  std::optional<Grain> grainOf(Value view, Value tile) {
+    auto type = cast<ViewType>(view.getType());
+    if (type.getInLds() || isa<IotaOp>(rootOf(view)))
+      return std::nullopt;
+    int64_t bytes = bytesOf(type.getElementType());
+    std::optional<Grain> best;
+    for (int dim = rankOf(tile) - 1; dim >= 0; --dim) {
+      const View &chain = analysis.viewOf(view);
+      int along = type.getRank() - rankOf(tile) + dim;
+      int64_t width = chain.shape[along] == 1 ? 1 : chain.contiguity(along, 16 / bytes, analysis.context);
+      if (!best || width > best->width)
+        best = Grain{dim, width, bytes};
+    }
+    return best;
+  }
+
+  /// The grain of the family's widest access.
+  std::optional<Grain> grainOf(Value tile) {
+    std::optional<Grain> best;
+    auto consider = [&](Value view, Value member) {
+      std::optional<Grain> grain = grainOf(view, member);
+      auto merit = [](Grain g) { return std::pair(g.width * g.elementBytes, g.width); };
+      if (grain && (!best || merit(*grain) > merit(*best)))
+        best = grain;
+    };
+    for (Value member : tiles)
+      if (families.isEquivalent(member, tile))
+        for (Operation *op : llvm::concat<Operation *>(SmallVector{member.getDefiningOp()},
+                                                       llvm::to_vector(member.getUsers()))) {
+          if (auto load = dyn_cast_or_null<LoadOp>(op))
+            consider(load.getView(), member);
+          else if (auto store = dyn_cast_or_null<StoreOp>(op))
+            consider(store.getView(), member);
+        }
+    return best;
+  }
+
+  Distribution rake(ArrayRef<int64_t> shape, Grain grain) const {
+    int last = static_cast<int>(shape.size()) - 1;
+    RakedPattern pattern{Rake::Block, setup.waves(), setup.chip.waveSize(), grain.dim, grain.width};
+    // A tile that lies across its rows is about to be transposed. Each lane then wants a block of
+    // it, and only a cache line's worth of lanes go side by side.
+    if (grain.dim != last) {
+      pattern.rake = Rake::Thread;
+      pattern.rowLanes = 128 / (grain.width * grain.elementBytes);
+    }
+    return pattern.distribute(shape);
+  }
+
+  Distribution rake(Value tile) {
+    return rake(shapeOf(tile), grainOf(tile).value_or(Grain{rankOf(tile) - 1, 4, 4}));
+  }
+
+  LogicalResult layOut(MmaOp mma) {
+    const Config &config = setup.config;
+    Type input = getElementTypeOrSelf(mma.getLhs()), sum = getElementTypeOrSelf(mma);
+    StringRef name = mma.getInstruction().value_or(config.instruction);
+    const MatrixInstruction *instruction = findInstruction(setup.chip, name);
+    if (name.empty() && numberOf(input) && !instructionsFor(setup.chip, *numberOf(input)).empty())
+      instruction = instructionsFor(setup.chip, *numberOf(input)).front();
+    if (!instruction || instruction->input != numberOf(input) || instruction->accumulator != numberOf(sum))
+      return emitError(mma.getLoc()) << setup.chip.name << " has no instruction " << name
+                                     << (name.empty() ? "" : " ") << "that multiplies " << input
+                                     << " into " << sum;
+    mma.setInstruction(instruction->name);
+
+    MNK tile{shapeOf(mma.getLhs())[0], shapeOf(mma.getRhs())[0], shapeOf(mma.getLhs())[1]};
+    MNK waves = config.waves;
+    if (tile.m % (instruction->m * waves.m) || tile.n % (instruction->n * waves.n) ||
+        tile.k % (instruction->k * waves.k) || (rankOf(mma) == 3 ? shapeOf(mma)[0] : 1) != waves.k)
+      return emitError(mma.getLoc()) << llvm::formatv(
+                 "a {0}x{1}x{2} product does not divide among {3}x{4}x{5} waves of {6}", tile.m,
+                 tile.n, tile.k, waves.m, waves.n, waves.k, instruction->name);
+
+    // Interleaved columns make wide stores, but rule out transposing reads of the right operand.
+    std::optional<Grain> stored = grainOf(mma), read = grainOf(mma.getRhs());
+    bool staysTransposed = config.rhs == Transport::Direct && read && read->dim == 0;
+    int64_t run = stored && stored->dim == 1 && !staysTransposed ? stored->width : 1;
+    ProductLayout layout = layOutProduct(*instruction, tile, waves, run);
+    if (distributionOf(mma.getLhs()) && distributionOf(mma.getRhs()) && distributionOf(mma.getResult()) &&
+        instruction->fits(*distributionOf(mma.getLhs()), *distributionOf(mma.getRhs()),
+                          *distributionOf(mma.getResult()), rankOf(mma)))
+      return success();
+    assign(mma, layout.result);
+    if (config.lhs == Transport::Bypass)
+      assign(mma.getLhs(), layout.lhs);
+    if (config.rhs == Transport::Bypass)
+      assign(mma.getRhs(), layout.rhs);
+    products[mma] = layout;
+    return success();
+  }
+
+  /// A distribution like `from`, in which no two waves differ along `dim`.
+  Distribution withinWaves(const Distribution &from, ArrayRef<int64_t> shape, int dim) const {
+    if (from.count(Holder::Wave, dim) == 1)
+      return from;
+    int rank = static_cast<int>(shape.size());
+    if (dim < rank - 2)
+      return rake(shape, {rank - 1, 4, 4});
+    int other = dim == rank - 1 ? rank - 2 : rank - 1;
+    SmallVector<int64_t> share(shape);
+    share[other] = llvm::divideCeilSigned(shape[other], setup.waves());
+    Distribution one = RakedPattern{Rake::Block, 1, setup.chip.waveSize(), rank - 1, 4}.distribute(share);
+    return {Digit{other, setup.waves(), one.extent(other)}, one.digits(Holder::Lane),
+            one.digits(Holder::Register)};
+  }
+
+  void project() {
+    kernel.walk([&](Operation *op) {
+      if (auto reduce = dyn_cast<ReduceOp>(op); reduce && lookup(reduce.getSource())) {
+        int dim = static_cast<int>(reduce.getDim());
+        assign(reduce, withinWaves(*lookup(reduce.getSource()), shapeOf(reduce.getSource()), dim)
+                           .withoutDim(dim));
+      } else if (auto broadcast = dyn_cast<BroadcastOp>(op); broadcast && lookup(broadcast)) {
+        assign(broadcast.getSource(), lookup(broadcast)->withoutDim(static_cast<int>(broadcast.getDim())));
+      }
+    });
+  }
+
+  static void retype(Value tile, const Distribution &distribution) {
+    RankedTensorType type = withDistribution(tile.getType(), distribution);
+    tile.setType(type);
+    if (auto constant = tile.getDefiningOp<arith::ConstantOp>())
+      if (auto dense = dyn_cast<DenseElementsAttr>(constant.getValue()))
+        constant.setValueAttr(dense.reshape(type));
+  }
+
+  static void require(OpOperand &operand, const Distribution &wanted) {
+    if (*distributionOf(operand.get()) == wanted)
+      return;
+    OpBuilder builder(operand.getOwner());
+    operand.set(ConvertOp::create(builder, operand.getOwner()->getLoc(),
+                                  withDistribution(operand.get().getType(), wanted), operand.get()));
+  }
+
+  /// Makes `result` come in `natural`, and converts it to what its users expect.
+  static void deliver(Value result, const Distribution &natural) {
+    if (*distributionOf(result) == natural)
+      return;
+    OpBuilder builder(result.getContext());
+    builder.setInsertionPointAfterValue(result);
+    auto convert = ConvertOp::create(builder, result.getLoc(), result.getType(), result);
+    result.replaceAllUsesExcept(convert, convert);
+    retype(result, natural);
+  }
+
+  /// CK's CShuffle: a big tile that would go out in narrow pieces is first raked through LDS.
+  void coalesce(StoreOp store) {
+    const Distribution &held = *distributionOf(store.getTile());
+    std::optional<Grain> grain = grainOf(store.getView(), store.getTile());
+    if (!grain || held.count(Holder::Register) < 32)
+      return;
+    Distribution raked = rake(shapeOf(store.getTile()), *grain);
+    int64_t width = std::gcd(held.run(grain->dim), grain->width);
+    bool lanesAdjoin = held.digits(Holder::Lane).back().dim == grain->dim;
+    if (!lanesAdjoin || (width * grain->elementBytes < 4 && raked.run(grain->dim) > width))
+      require(store.getTileMutable(), raked);
+  }
+
+  LogicalResult reconcile() {
+    for (Value tile : tiles) {
+      const Distribution &held = *distributionOf(tile);
+      if (held.count(Holder::Wave) != setup.waves() || held.count(Holder::Lane) != setup.chip.waveSize())
+        return emitError(tile.getLoc())
+               << "the tile is distributed over " << held.count(Holder::Wave) << " waves of "
+               << held.count(Holder::Lane) << " lanes, but the kernel has " << setup.waves()
+               << " of " << setup.chip.waveSize();
+    }
+    for (Operation *op : opsUnder<Operation *>(kernel))
+      llvm::TypeSwitch<Operation *>(op)
+          .Case([&](MmaOp mma) {
+            if (auto found = products.find(mma); found != products.end()) {
+              require(mma.getLhsMutable(), found->second.lhs);
+              require(mma.getRhsMutable(), found->second.rhs);
+              require(mma.getAccumulatorMutable(), found->second.result);
+              deliver(mma, found->second.result);
+            }
+          })
+          .Case([&](ReduceOp reduce) {
+            int dim = static_cast<int>(reduce.getDim());
+            Distribution local =
+                withinWaves(*distributionOf(reduce.getSource()), shapeOf(reduce.getSource()), dim);
+            require(reduce.getSourceMutable(), local);
+            deliver(reduce, local.withoutDim(dim));
+          })
+          .Case([&](BroadcastOp broadcast) {
+            require(broadcast.getSourceMutable(),
+                    distributionOf(broadcast.getResult())->withoutDim(static_cast<int>(broadcast.getDim())));
+          })
+          .Case([&](StoreOp store) { coalesce(store); });
+    return success();
+  }
+
+  KernelOp kernel;
+  const KernelSetup &setup;
+  IndexAnalysis analysis;
+  SmallVector<Value> tiles;
+  llvm::EquivalenceClasses<Value> families;
+  std::map<const void *, Distribution> chosen;
+  DenseMap<Operation *, ProductLayout> products;
+};
+
+struct Distribute : ck::impl::DistributeBase<Distribute> {
+  void runOnOperation() override {
+    if (failed(forEachKernel(getOperation(), [](KernelOp kernel, const KernelSetup &setup) {
+          return Distributor(kernel, setup).run();
+        })))
+      signalPassFailure();
+  }
+};
+
+} // namespace

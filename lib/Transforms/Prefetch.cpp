@@ -1,0 +1,306 @@
+// Software-pipelines a loop. Its ops fall into three stages, which work on different steps:
+//
+//   fetch      global loads, `prefetch` steps before the op that uses them
+//   fill       writes of the loop's LDS buffers; a step early if there is a spare buffer
+//   consume    everything else
+//
+// The loop is unrolled until every register set and buffer is back in its first role, so that no
+// value is copied and every LDS address is fixed.
+//
+// Upstream's `pipelineForLoop` is not used: it rotates values by copying them, and peels an epilogue.
+
+#include "Sums.h"
+
+#include "ck/Dialect/Indexing.h"
+#include "ck/Dialect/Scalar.h"
+#include "ck/Schedule/KernelSetup.h"
+
+#include "mlir/IR/IRMapping.h"
+
+namespace ck {
+#define GEN_PASS_DEF_PREFETCH
+#include "ck/Generated/Passes.h.inc"
+} // namespace ck
+
+using namespace mlir;
+using namespace ck;
+
+namespace {
+
+class Pipeliner {
+public:
+  Pipeliner(scf::ForOp loop, const Config &config)
+      : loop(loop), builder(loop.getLoc(), loop), sums(onlySums(loop)),
+        // Only a sum can take the idle steps that round its length up to whole trips.
+        prefetch(sums ? config.prefetch : 1), buffers(sums ? config.buffers : 1) {}
+
+  void run() {
+    if (!classify())
+      return;
+    Scalar from(builder, loop.getLowerBound()), to(builder, loop.getUpperBound());
+    Value runs = builder.createOrFold<arith::CmpIOp>(
+        loop.getUnsignedCmp() ? arith::CmpIPredicate::ult : arith::CmpIPredicate::slt, from, to);
+    steps = (to - from).ceilDiv(loop.getStep()).where(runs, 0);
+    int64_t unroll = std::lcm(prefetch, buffers);
+    canIdle = IndexAnalysis().of(OpFoldResult(steps)).multiple() % unroll != 0;
+    for (Operation *fill : fills)
+      for (int64_t i = 0; i < buffers; ++i)
+        copies[bufferOf(fill)].push_back(builder.clone(*bufferOf(fill).getDefiningOp())->getResult(0));
+
+    // The prologue is the loop's own body, run at the positions before the first.
+    for (int64_t offset = -prefetch - buffers; offset < 0; ++offset)
+      emitStep(offset);
+    carried = loop.getInitArgs();
+    auto pipelined = scf::ForOp::create(builder, Scalar(builder, 0), steps, Scalar(builder, unroll), state());
+    builder.setInsertionPointToStart(pipelined.getBody());
+    base = pipelined.getInductionVar();
+    mappings.clear();
+    setState(pipelined.getRegionIterArgs());
+    for (int64_t offset = 0; offset < unroll; ++offset)
+      emitStep(offset);
+    if (pipelined.getNumResults() > 0)
+      scf::YieldOp::create(builder, state());
+    loop.replaceAllUsesWith(pipelined.getResults().take_front(loop.getNumResults()));
+    loop.erase();
+  }
+
+private:
+  struct Fetch {
+    LoadOp load;
+    /// Whether it feeds a fill, and not the consuming stage.
+    bool feedsFill;
+    /// The loads in flight, by position modulo `prefetch`.
+    SmallVector<Value> ring;
+  };
+
+  static Value bufferOf(Operation *fill) {
+    return isa<CopyOp>(fill) ? cast<CopyOp>(fill).getBuffer() : cast<StoreOp>(fill).getView();
+  }
+  int64_t leadOf(Operation *fill) const {
+    return isa<CopyOp>(fill) ? buffers - 1 : std::min<int64_t>(buffers - 1, 1);
+  }
+
+  /// Whether `value` can be computed for any step, without running the steps before it.
+  bool isIndependent(Value value) {
+    if (loop.isDefinedOutsideOfLoop(value) || value == loop.getInductionVar())
+      return true;
+    Operation *op = value.getDefiningOp();
+    return op && independent.contains(op);
+  }
+
+  bool classify() {
+    Block *body = loop.getBody();
+    bool writesGlobally = false;
+    for (Operation &op : *body) {
+      auto store = dyn_cast<StoreOp>(op);
+      auto load = dyn_cast<LoadOp>(op);
+      if (op.getNumRegions() > 0 || isa<BarrierOp, ArriveOp, PublishOp, CollectOp>(op))
+        return false;
+      writesGlobally |= store && !store.getView().getType().getInLds();
+      if ((load ? !load.getView().getType().getInLds() : isMemoryEffectFree(&op)) &&
+          llvm::all_of(op.getOperands(), [&](Value operand) { return isIndependent(operand); }))
+        independent.insert(&op);
+    }
+    if (writesGlobally)
+      return false;
+
+    for (auto shared : body->getOps<SharedOp>()) {
+      auto writes = llvm::filter_to_vector(shared->getUsers(), [](Operation *op) { return !isa<LoadOp>(op); });
+      if (writes.size() == 1 && isa<StoreOp, CopyOp>(writes[0]) &&
+          llvm::all_of(writes[0]->getOperands(),
+                       [&](Value operand) { return operand == shared || isIndependent(operand); }))
+        fills.insert(writes[0]);
+    }
+    // A load is fetched ahead if a single stage wants it.
+    DenseSet<Operation *> forFills, forRest;
+    for (Operation &op : llvm::reverse(*body)) {
+      for (Operation *user : op.getUsers()) {
+        if (fills.contains(user) || forFills.contains(user))
+          forFills.insert(&op);
+        if (!fills.contains(user) && (!independent.contains(user) || forRest.contains(user) ||
+                                      isa<scf::YieldOp>(user)))
+          forRest.insert(&op);
+      }
+    }
+    for (auto load : body->getOps<LoadOp>())
+      if (independent.contains(load) && !isa<IotaOp>(rootOf(load.getView())) && !load.getOther() &&
+          forFills.contains(load) != forRest.contains(load))
+        fetches.push_back({load, forFills.contains(load), SmallVector<Value>(prefetch)});
+    return !fetches.empty() || !fills.empty();
+  }
+
+  SmallVector<Value> state() const {
+    SmallVector<Value> values(carried);
+    for (const Fetch &fetch : fetches)
+      values.append(fetch.ring);
+    return values;
+  }
+
+  void setState(ValueRange values) {
+    auto next = values.begin();
+    for (Value &value : carried)
+      value = *next++;
+    for (Fetch &fetch : fetches)
+      for (Value &value : fetch.ring)
+        value = *next++;
+  }
+
+  Scalar position(int64_t offset) {
+    return base ? Scalar(builder, base) + offset : Scalar(builder, offset);
+  }
+
+  /// The values of one step, made when they are first asked for.
+  IRMapping &mappingAt(int64_t offset) {
+    auto [at, isNew] = mappings.try_emplace(offset);
+    IRMapping &mapping = at->second;
+    if (!isNew)
+      return mapping;
+    // A sum starts with its last step, the only one that can cross the end of an operand.
+    Scalar step = position(offset);
+    if (sums)
+      step = offset > 0 ? position(offset - 1) : (Scalar(builder, steps) - 1).where(step.equals(0), step - 1);
+    mapping.map(loop.getInductionVar(), Value(step * loop.getStep() + loop.getLowerBound()));
+    for (auto &[buffer, instances] : copies)
+      mapping.map(buffer, instances[offset % buffers]);
+    return mapping;
+  }
+
+  Value valueAt(Value value, int64_t offset) {
+    if (loop.isDefinedOutsideOfLoop(value))
+      return value;
+    if (!mappingAt(offset).contains(value))
+      cloneAt(value.getDefiningOp(), offset);
+    return mappingAt(offset).lookup(value);
+  }
+
+  /// The dimensions of `view` that end no sooner than the loop, which steps along them.
+  SmallVector<int64_t> steppedDims(Value view, ValueRange origin, ArrayRef<int64_t> tile) {
+    SmallVector<OpFoldResult> ends{getAsOpFoldResult(loop.getUpperBound())};
+    if (auto min = loop.getUpperBound().getDefiningOp<arith::MinUIOp>())
+      ends = getAsOpFoldResult(min.getOperands());
+    SmallVector<int64_t> dims;
+    SmallVector<OpFoldResult> sizes = sizesOf(view);
+    size_t leading = origin.size() - tile.size();
+    for (size_t dim = leading; dim < origin.size(); ++dim)
+      if (origin[dim] == loop.getInductionVar() && getConstantIntValue(loop.getStep()) >= tile[dim - leading] &&
+          llvm::any_of(ends, [&](OpFoldResult end) { return isEqualConstantIntOrValue(end, sizes[dim]); }))
+        dims.push_back(static_cast<int64_t>(dim));
+    return dims;
+  }
+
+  /// Switches a global read off past the last step, and notes the edges that it cannot meet.
+  template <typename Read>
+  void guard(Read original, Read read, ArrayRef<int64_t> tile, int64_t offset) {
+    Value enabled = position(offset).lessThan(steps);
+    if (read.getEnabled())
+      enabled = arith::AndIOp::create(builder, enabled, read.getEnabled());
+    read.getEnabledMutable().assign(enabled);
+    if (sums && offset > 0) {
+      SmallVector<int64_t> interior = steppedDims(original.getView(), original.getOrigin(), tile);
+      llvm::append_range(interior, read.getInterior());
+      read.setInterior(interior);
+    }
+  }
+
+  /// Zero in an idle step, as a switched-off load is.
+  void silence(Value original, OpOperand &operand, int64_t offset) {
+    auto load = original.getDefiningOp<LoadOp>();
+    bool isSilent = load && !loop.isDefinedOutsideOfLoop(original) && !load.getOther() &&
+                    (independent.contains(load) || copies.contains(load.getView()));
+    if (canIdle && !isSilent)
+      operand.set(arith::SelectOp::create(builder, position(offset).lessThan(steps), operand.get(),
+                                          zeroTile(builder, original.getType())));
+  }
+
+  Operation *cloneAt(Operation *op, int64_t offset) {
+    for (Value operand : op->getOperands())
+      valueAt(operand, offset);
+    Operation *clone = builder.clone(*op, mappingAt(offset));
+    OpBuilder::InsertionGuard restore(builder);
+    builder.setInsertionPoint(clone);
+    if (auto load = dyn_cast<LoadOp>(op); load && independent.contains(op))
+      guard(load, cast<LoadOp>(clone), shapeOf(load), offset);
+    if (auto copy = dyn_cast<CopyOp>(op))
+      guard(copy, cast<CopyOp>(clone), copy.getBuffer().getType().getShape(), offset);
+    if (isa<StoreOp>(op) && fills.contains(op))
+      silence(op->getOperand(0), clone->getOpOperand(0), offset);
+    if (isa<MmaOp>(op))
+      for (int side : {0, 1})
+        silence(op->getOperand(side), clone->getOpOperand(side), offset);
+    return clone;
+  }
+
+  void takeFetched(bool forFills, int64_t offset) {
+    for (Fetch &fetch : fetches)
+      if (offset >= 0 && fetch.feedsFill == forFills)
+        mappingAt(offset).map(fetch.load.getResult(), fetch.ring[offset % prefetch]);
+  }
+
+  void issueFetches(bool forFills, int64_t offset) {
+    for (Fetch &fetch : fetches)
+      if (offset >= 0 && fetch.feedsFill == forFills)
+        fetch.ring[offset % prefetch] = cloneAt(fetch.load, offset)->getResult(0);
+  }
+
+  void emitFills(int64_t offset) {
+    int64_t ahead = offset + std::min<int64_t>(buffers - 1, 1);
+    takeFetched(true, ahead);
+    for (Operation *fill : fills)
+      if (offset + leadOf(fill) >= 0)
+        cloneAt(fill, offset + leadOf(fill));
+    issueFetches(true, ahead + prefetch);
+  }
+
+  void emitStep(int64_t offset) {
+    bool filled = buffers == 1 || offset < 0;
+    if (filled)
+      emitFills(offset);
+    if (offset >= 0) {
+      takeFetched(false, offset);
+      mappingAt(offset).map(loop.getRegionIterArgs(), carried);
+      for (Operation &op : loop.getBody()->without_terminator()) {
+        if (independent.contains(&op) || fills.contains(&op) ||
+            (isa<SharedOp>(op) && copies.contains(op.getResult(0))))
+          continue;
+        // A spare buffer is filled while the current one is read, before the arithmetic.
+        if (!isa<LoadOp>(op) && !std::exchange(filled, true))
+          emitFills(offset);
+        cloneAt(&op, offset);
+      }
+      if (!filled)
+        emitFills(offset);
+      carried = llvm::map_to_vector(loop.getYieldedValues(), [&](Value v) { return valueAt(v, offset); });
+    }
+    issueFetches(false, offset + prefetch);
+  }
+
+  scf::ForOp loop;
+  ImplicitLocOpBuilder builder;
+  bool sums, canIdle = false;
+  int64_t prefetch, buffers;
+
+  DenseSet<Operation *> independent;
+  SmallVector<Fetch, 2> fetches;
+  SetVector<Operation *> fills;
+  /// The rotating instances of each buffer that is filled.
+  DenseMap<Value, SmallVector<Value>> copies;
+
+  /// The number of steps, and the position at the top of the new loop; null in the prologue.
+  Value steps, base;
+  SmallVector<Value> carried;
+  std::map<int64_t, IRMapping> mappings;
+};
+
+struct Prefetch : ck::impl::PrefetchBase<Prefetch> {
+  void runOnOperation() override {
+    if (failed(forEachKernel(getOperation(), [](KernelOp kernel, const KernelSetup &setup) {
+          for (scf::ForOp loop : opsUnder<scf::ForOp>(kernel))
+            Pipeliner(loop, setup.config).run();
+          eraseDeadOps(kernel);
+          return success();
+        })))
+      signalPassFailure();
+  }
+};
+
+} // namespace

@@ -1,0 +1,182 @@
+// Before:                               After:
+//   %b = ck.convert %a                    %lds = ck.shared layout <no bank conflicts>
+//                                         ck.store %a, %lds[0, 0]
+//                                         %b = ck.load %lds[0, 0]
+//
+// An operand with the `direct` transport has a `ck.copy` in place of its load and the store.
+
+#include "ck/Dialect/Indexing.h"
+#include "ck/Dialect/Scalar.h"
+#include "ck/Layout/Redistribution.h"
+#include "ck/Schedule/KernelSetup.h"
+#include "ck/Target/Lds.h"
+
+namespace ck {
+#define GEN_PASS_DEF_STAGE
+#include "ck/Generated/Passes.h.inc"
+} // namespace ck
+
+using namespace mlir;
+using namespace ck;
+
+namespace {
+
+class Stager {
+public:
+  Stager(ConvertOp convert, const KernelSetup &setup)
+      : convert(convert), setup(setup), builder(convert.getLoc(), convert),
+        from(*distributionOf(convert.getSource())), to(*distributionOf(convert.getType())),
+        shape(shapeOf(convert)), element(convert.getType().getElementType()) {}
+
+  int64_t tileBytes() const { return llvm::product_of(shape) * bytes; }
+
+  void run(int64_t budget) {
+    Value result = copyDirectly();
+    if (!result)
+      result = storeAndLoad(budget);
+    convert.replaceAllUsesWith(result);
+    convert.erase();
+  }
+
+private:
+  bool readsTransposed(int inner) const {
+    return rank == 2 && to.run(inner) == 1 && canReadTransposed(setup.chip, to, inner, bytes);
+  }
+  int64_t widthOf(const Distribution &side, int inner) const {
+    return std::gcd(std::gcd(side.run(inner), 16 / bytes), shape[inner]);
+  }
+  int64_t readWidth(int inner) const { return readsTransposed(inner) ? 4 : widthOf(to, inner); }
+
+  SharedAccess accessOf(const Distribution &side, int inner, bool writes) const {
+    SharedAccess access{.width = writes ? widthOf(side, inner) : readWidth(inner)};
+    access.phases = (writes ? ldsWritePhases : ldsReadPhases)(setup.chip, access.width * bytes);
+    for (int64_t lane = 0; lane < setup.chip.waveSize(); ++lane)
+      access.points.push_back(!writes && readsTransposed(inner)
+                                  ? transposedReadOffsets(side, inner, lane)
+                                  : side.offsets(Holder::Lane, lane, rank));
+    return access;
+  }
+
+  Value createBuffer(ArrayRef<int64_t> extent, const SharedLayout &layout) {
+    return SharedOp::create(builder, ViewType::get(builder.getContext(), extent, element, true),
+                            SharedLayoutAttr::get(builder.getContext(), layout), nullptr);
+  }
+
+  Value copyDirectly() {
+    auto load = convert.getSource().getDefiningOp<LoadOp>();
+    auto mma = convert->hasOneUse() ? dyn_cast<MmaOp>(*convert->user_begin()) : nullptr;
+    int64_t width = directToLdsBytes(setup.chip) / bytes;
+    if (!load || !mma || !load->hasOneUse() || load.getOther() || width == 0 ||
+        (mma.getLhs() == convert ? setup.config.lhs : setup.config.rhs) != Transport::Direct ||
+        load.getView().getType().getInLds() || isa<IotaOp>(rootOf(load.getView())) ||
+        setup.config.addressing != 32 || llvm::product_of(shape) % (width * setup.threads()) != 0)
+      return {};
+    IndexAnalysis analysis;
+    const View &view = analysis.viewOf(load.getView());
+    for (int inner : {1, 0}) {
+      int along = static_cast<int>(view.shape.size()) - 2 + inner;
+      if (view.contiguity(along, width, analysis.context) < width || shape[inner] % width != 0 ||
+          readWidth(inner) * bytes < 8)
+        continue;
+      // The writes are lane after lane, so they have no conflicts under any swizzle.
+      SharedAccess write{.width = width, .phases = {setup.chip.lds.banks}};
+      builder.setInsertionPoint(load);
+      Value buffer = createBuffer(shape, deriveSharedLayout(shape, inner, static_cast<int>(bytes),
+                                                            {accessOf(to, inner, false), write}));
+      CopyOp::create(builder, load.getView(), load.getOrigin(), buffer, load.getEnabled(), width,
+                     load.getInterior(), load.getUnpadded());
+      builder.setInsertionPoint(convert);
+      Value zero = Scalar(builder, 0);
+      return LoadOp::create(builder, convert.getType(), buffer, ValueRange{zero, zero});
+    }
+    return {};
+  }
+
+  /// The inner dimension that takes the least time on the LDS.
+  int chooseInnerDim() const {
+    auto cycles = [&](int inner) {
+      int64_t write = widthOf(from, inner), read = readWidth(inner);
+      return static_cast<double>(from.count(Holder::Register) / write) * ldsWriteCycles(setup.chip, write * bytes) +
+             static_cast<double>(to.count(Holder::Register) / read) * ldsReadCycles(setup.chip, read * bytes);
+    };
+    auto dims = llvm::to_vector(llvm::reverse(llvm::seq(rank)));
+    return *llvm::min_element(dims, [&](int a, int b) { return cycles(a) < cycles(b); });
+  }
+
+  /// A tile that is over `budget` goes through in bands of rows, one after another.
+  Value storeAndLoad(int64_t budget) {
+    int banded = std::max(rank - 2, 0);
+    SmallVector<int64_t> band(shape);
+    for (int64_t bands = 1; bands <= shape[banded]; ++bands) {
+      if (shape[banded] % bands != 0)
+        continue;
+      band[banded] = shape[banded] / bands;
+      if (tileBytes() / bands <= budget)
+        break;
+    }
+    int inner = chooseInnerDim();
+    Value buffer = createBuffer(
+        band, deriveSharedLayout(band, inner, static_cast<int>(bytes),
+                                 {accessOf(from, inner, true), accessOf(to, inner, false)}));
+    Value result;
+    for (int64_t start = 0; start < shape[banded]; start += band[banded]) {
+      SmallVector<Value> origin(rank, Scalar(builder, 0));
+      origin[banded] = Scalar(builder, -start);
+      StoreOp::create(builder, convert.getSource(), buffer, origin);
+      result = LoadOp::create(builder, convert.getType(), buffer, origin, nullptr, result, nullptr, nullptr);
+    }
+    return result;
+  }
+
+  ConvertOp convert;
+  const KernelSetup &setup;
+  ImplicitLocOpBuilder builder;
+  const Distribution &from, &to;
+  ArrayRef<int64_t> shape;
+  Type element;
+  int rank = static_cast<int>(shape.size());
+  int64_t bytes = bytesOf(element);
+};
+
+/// Moves the reads that feed a product down to it, so that all its operands' writes come first and
+/// share a barrier.
+void gatherReads(MmaOp mma) {
+  for (Value operand : {mma.getLhs(), mma.getRhs()}) {
+    auto read = operand.getDefiningOp<LoadOp>();
+    if (read && read->hasOneUse() && read->getBlock() == mma->getBlock() &&
+        read.getView().getDefiningOp<SharedOp>() && read.getView().hasNUses(2))
+      read->moveBefore(mma);
+  }
+}
+
+LogicalResult stage(KernelOp kernel, const KernelSetup &setup) {
+  SmallVector<ConvertOp> operands, others;
+  for (ConvertOp convert : opsUnder<ConvertOp>(kernel)) {
+    const Distribution *from = distributionOf(convert.getSource()), *to = distributionOf(convert.getType());
+    if (!from || !to)
+      return convert.emitOpError("has no distributions; run --ck-distribute first");
+    if (planRedistribution(*from, *to, shapeOf(convert)).route == Redistribution::Route::Lds)
+      (llvm::any_of(convert->getUsers(), llvm::IsaPred<MmaOp>) ? operands : others).push_back(convert);
+  }
+  // The other conversions reuse the operands' LDS, and so cost no occupancy.
+  int64_t operandBytes = 0;
+  for (ConvertOp convert : operands) {
+    Stager stager(convert, setup);
+    operandBytes += stager.tileBytes() * setup.config.buffers;
+    stager.run(INT64_MAX);
+  }
+  for (ConvertOp convert : others)
+    Stager(convert, setup).run(std::clamp<int64_t>(operandBytes, 32768, setup.chip.lds.bytesPerWorkgroup));
+  kernel.walk(gatherReads);
+  eraseDeadOps(kernel);
+  return success();
+}
+
+struct Stage : ck::impl::StageBase<Stage> {
+  void runOnOperation() override {
+    if (failed(forEachKernel(getOperation(), stage)))
+      signalPassFailure();
+  }
+};
+
+} // namespace

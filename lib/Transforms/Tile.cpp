@@ -1,0 +1,214 @@
+// Writes the program of one workgroup for each `ck.fusion`:
+//
+//   ck.kernel grid(batch, m / tile.m, n / tile.n) {
+//     %sum = scf.for %k = 0 to k step tile.k { ck.mma lhs(ck.load ...), rhs(ck.load ...), ... }
+//     ck.store body(%sum, ck.load ...)
+//   }
+
+#include "ck/Dialect/Indexing.h"
+#include "ck/Dialect/Scalar.h"
+#include "ck/Schedule/KernelSetup.h"
+
+#include "mlir/IR/IRMapping.h"
+
+namespace ck {
+#define GEN_PASS_DEF_TILE
+#include "ck/Generated/Passes.h.inc"
+} // namespace ck
+
+using namespace mlir;
+using namespace ck;
+
+namespace {
+
+class Tiler {
+public:
+  Tiler(FusionOp fusion, const Config &config)
+      : fusion(fusion), config(config), builder(fusion.getLoc(), fusion) {}
+
+  void run() {
+    Scalar m(builder, fusion.getM()), n(builder, fusion.getN());
+    SmallVector<Value> grid{fusion.getBatch(), m.ceilDiv(tile.m), n.ceilDiv(tile.n)};
+    auto kernel = KernelOp::create(builder, fusion.getName(), grid, work(), fusion.getConfigAttr());
+    Block *body = builder.createBlock(&kernel.getRegion(), {}, ValueRange(grid).getTypes(),
+                                      SmallVector<Location>(3, fusion.getLoc()));
+    batch = body->getArgument(0);
+    row = Scalar(builder, body->getArgument(1)) * tile.m;
+    column = Scalar(builder, body->getArgument(2)) * tile.n;
+
+    SmallVector<int64_t> shape{tile.m, tile.n};
+    SmallVector<Value> arguments, outs(fusion.getOuts()), ins(fusion.getIns());
+    SmallVector<Value> origin{batch, row, column};
+    if (fusion.isProduct()) {
+      arguments.push_back(multiply());
+    } else if (!fusion.isElementwise()) {
+      arguments.push_back(reduce());
+      shape.pop_back();
+      origin.pop_back();
+      for (Value &view : llvm::concat<Value>(ins, outs))
+        view = withoutColumns(view);
+    }
+    for (Value view : ins)
+      arguments.push_back(load(view, origin, shape, ArrayRef<int64_t>{1, 2}.take_front(shape.size())));
+    for (auto [result, view] : llvm::zip(apply(fusion.getBody(), arguments, shape), outs))
+      StoreOp::create(builder, result, view, origin);
+    fusion.erase();
+  }
+
+private:
+  /// The useful operations, and the bytes of every buffer that is touched.
+  SmallVector<Value> work() {
+    Scalar points = Scalar(builder, fusion.getBatch()) * fusion.getM() * fusion.getN();
+    Scalar bytes(builder, 0);
+    SetVector<Operation *> roots;
+    for (Value view : fusion->getOperands().drop_front(4))
+      roots.insert(rootOf(view));
+    for (Operation *root : roots) {
+      auto type = cast<ViewType>(root->getResult(0).getType());
+      Scalar size(builder, isa<IotaOp>(root) ? 0 : bytesOf(type.getElementType()));
+      for (OpFoldResult dim : sizesOf(root->getResult(0)))
+        size = size * dim;
+      bytes = bytes + size;
+    }
+    return {points * fusion.getK() * (fusion.isProduct() ? 2 : 0), bytes};
+  }
+
+  /// Views are made outside the kernel.
+  Value embed(Value source, ArrayRef<AffineExpr> results, ArrayRef<OpFoldResult> sizes) {
+    OpBuilder host(fusion->getPrevNode());
+    auto [shape, dynamic] = decomposeMixedValues(sizes);
+    auto type = ViewType::get(host.getContext(), shape,
+                              cast<ViewType>(source.getType()).getElementType(), /*inLds=*/false);
+    return EmbedOp::create(host, fusion.getLoc(), type, source,
+                           AffineMap::get(sizes.size(), 0, results, host.getContext()),
+                           ValueRange(), dynamic);
+  }
+
+  Value withoutColumns(Value view) {
+    return embed(view,
+                 {builder.getAffineDimExpr(0), builder.getAffineDimExpr(1),
+                  builder.getAffineConstantExpr(0)},
+                 ArrayRef(sizesOf(view)).drop_back());
+  }
+
+  Value load(Value view, ValueRange origin, ArrayRef<int64_t> shape, ArrayRef<int64_t> unpadded) {
+    Type element = cast<ViewType>(view.getType()).getElementType();
+    auto op = LoadOp::create(builder, RankedTensorType::get(shape, element), view, origin);
+    op.setUnpadded(unpadded);
+    return op;
+  }
+
+  Value splat(TypedAttr value, ArrayRef<int64_t> shape) {
+    return arith::ConstantOp::create(
+        builder, DenseElementsAttr::get(RankedTensorType::get(shape, value.getType()), value));
+  }
+
+  /// Runs a scalar region on whole tiles. What does not depend on a tile stays scalar.
+  SmallVector<Value> apply(Region &region, ValueRange arguments, ArrayRef<int64_t> shape) {
+    IRMapping mapping;
+    mapping.map(region.getArguments(), arguments);
+    auto isTile = [&](Value value) { return isa<TensorType>(mapping.lookupOrDefault(value).getType()); };
+    auto asTile = [&](Value value) -> Value {
+      Value mapped = mapping.lookupOrDefault(value);
+      return isTile(value) ? mapped : tensor::SplatOp::create(builder, mapped, shape);
+    };
+    for (Operation &op : region.front().without_terminator()) {
+      if (llvm::none_of(op.getOperands(), isTile)) {
+        builder.clone(op, mapping);
+        continue;
+      }
+      Type type = RankedTensorType::get(shape, op.getResult(0).getType());
+      mapping.map(op.getResult(0),
+                  clone(builder, &op, type, llvm::map_to_vector(op.getOperands(), asTile))->getResult(0));
+    }
+    return llvm::map_to_vector(region.front().back().getOperands(), asTile);
+  }
+
+  /// One step of an operand. Past the end of k it holds `neutral`, whatever the region makes of the
+  /// padding.
+  Value operand(Region &region, ValueRange views, Value first, int64_t rows, Value k,
+                TypedAttr neutral) {
+    SmallVector<int64_t> shape{rows, tile.k};
+    auto loads = llvm::map_to_vector(
+        views, [&](Value view) { return load(view, {batch, first, k}, shape, {1}); });
+    Value value = apply(region, loads, shape).front();
+    bool isLoaded = llvm::is_contained(loads, value) && neutral == builder.getZeroAttr(neutral.getType());
+    std::optional<int64_t> length = getConstantIntValue(fusion.getK());
+    if (isLoaded || (length && *length % tile.k == 0))
+      return value;
+
+    OpBuilder host(fusion->getPrevNode());
+    Value iota = IotaOp::create(host, fusion.getLoc(),
+                                ViewType::get(host.getContext(), {2}, host.getI32Type(), false),
+                                ValueRange());
+    Value ones = embed(iota, builder.getAffineConstantExpr(1),
+                       {host.getIndexAttr(rows), getAsOpFoldResult(fusion.getK())});
+    Value exists =
+        arith::TruncIOp::create(builder, RankedTensorType::get(shape, builder.getI1Type()),
+                                load(ones, {Scalar(builder, 0), k}, shape, {}));
+    return arith::SelectOp::create(builder, exists, value, splat(neutral, shape));
+  }
+
+  Value loop(Value initial, function_ref<Value(Value, Value)> step) {
+    auto op = scf::ForOp::create(builder, Scalar(builder, 0), fusion.getK(), Scalar(builder, tile.k),
+                                 initial, nullptr, /*unsignedCmp=*/true);
+    OpBuilder::InsertionGuard guard(builder);
+    builder.setInsertionPointToStart(op.getBody());
+    scf::YieldOp::create(builder, step(op.getInductionVar(), op.getRegionIterArg(0)));
+    return op.getResult(0);
+  }
+
+  Value multiply() {
+    Type sumType = fusion.getAccumulatorType();
+    SmallVector<int64_t> shape{tile.m, tile.n};
+    if (config.waves.k > 1)
+      shape.insert(shape.begin(), config.waves.k);
+    TypedAttr zero = builder.getZeroAttr(fusion.getLhsBody().front().back().getOperand(0).getType());
+    Value sum = loop(splat(builder.getZeroAttr(sumType), shape), [&](Value k, Value partial) {
+      Value lhs = operand(fusion.getLhsBody(), fusion.getLhs(), row, tile.m, k, zero);
+      Value rhs = operand(fusion.getRhsBody(), fusion.getRhs(), column, tile.n, k, zero);
+      return MmaOp::create(builder, lhs, rhs, partial, nullptr);
+    });
+    if (config.waves.k == 1)
+      return sum;
+    return ReduceOp::create(builder, RankedTensorType::get({tile.m, tile.n}, sumType),
+                            isa<FloatType>(sumType) ? arith::AtomicRMWKind::addf
+                                                    : arith::AtomicRMWKind::addi,
+                            sum, 0);
+  }
+
+  Value reduce() {
+    arith::AtomicRMWKind kind = *fusion.getCombiner();
+    Type type = fusion.getAccumulatorType();
+    TypedAttr neutral = arith::getIdentityValueAttr(kind, type, builder, builder.getLoc());
+    Value columns = loop(splat(neutral, {tile.m, tile.k}), [&](Value k, Value partial) {
+      return arith::getReductionOp(
+          kind, builder, builder.getLoc(), partial,
+          operand(fusion.getLhsBody(), fusion.getLhs(), row, tile.m, k, neutral));
+    });
+    return ReduceOp::create(builder, RankedTensorType::get({tile.m}, type), kind, columns, 1);
+  }
+
+  FusionOp fusion;
+  const Config &config;
+  const MNK &tile = config.tile;
+  ImplicitLocOpBuilder builder;
+  Value batch, row, column;
+};
+
+LogicalResult tile(FusionOp fusion, const KernelSetup &setup) {
+  if (!setup.config.has(Config::Key::Tile))
+    return emitError(fusion.getLoc(), "the kernel's config has no tile; run --ck-choose first");
+  Tiler(fusion, setup.config).run();
+  return success();
+}
+
+struct Tile : ck::impl::TileBase<Tile> {
+  void runOnOperation() override {
+    if (failed(forEachKernel<FusionOp>(getOperation(), tile)))
+      return signalPassFailure();
+    eraseDeadOps(getOperation());
+  }
+};
+
+} // namespace
