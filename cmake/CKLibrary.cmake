@@ -5,6 +5,8 @@ target_include_directories(CKOptions SYSTEM INTERFACE
   ${PROJECT_BINARY_DIR}/include ${LLVM_INCLUDE_DIRS} ${MLIR_INCLUDE_DIRS})
 target_compile_options(CKOptions INTERFACE
   -Wall -Wextra -Wno-unused-parameter -Wno-missing-field-initializers
+  # libstdc++ 12 calls a function that it deprecates, from inside std::stable_sort.
+  -Wno-deprecated-declarations
   $<$<NOT:$<BOOL:${LLVM_ENABLE_RTTI}>>:-fno-rtti>)
 
 # ck_library(<name> <source>... [LINK <library>...])

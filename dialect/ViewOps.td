@@ -64,7 +64,7 @@ def CK_SharedOp : CK_Op<"shared", [MemoryEffects<[MemAlloc]>]> {
   let arguments = (ins OptionalAttr<CK_SharedLayoutAttr>:$layout, OptionalAttr<I64Attr>:$offset);
   let results = (outs CK_ViewType:$result);
   let assemblyFormat = [{
-    (`layout` qualified($layout)^)? (`at` $offset^)? attr-dict `:` qualified(type($result))
+    attr-dict `:` qualified(type($result)) oilist(`layout` qualified($layout) | `at` $offset)
   }];
   let hasVerifier = 1;
   let extraClassDeclaration = [{

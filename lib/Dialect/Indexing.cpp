@@ -1,7 +1,9 @@
 #include "ck/Dialect/Indexing.h"
 
+#include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -38,9 +40,11 @@ const Unknown *IndexAnalysis::meaningOf(const Atom *variable) const {
 }
 
 Index IndexAnalysis::size(Value memref, int64_t dim) {
-  auto type = cast<MemRefType>(memref.getType());
+  auto type = cast<ShapedType>(memref.getType());
   if (!type.isDynamicDim(dim))
     return type.getDimSize(dim);
+  if (auto buffer = memref.getDefiningOp<bufferization::ToBufferOp>())
+    return size(buffer.getTensor(), dim);
   if (auto alloc = memref.getDefiningOp<memref::AllocOp>())
     return of(OpFoldResult(alloc.getDynamicSizes()[type.getDynamicDimIndex(dim)]));
   return unknown({memref, Unknown::Kind::Size, dim}, {0, INT32_MAX});
@@ -89,8 +93,9 @@ Index IndexAnalysis::analyse(Value value) {
     return unknown({value}, {first, std::max(first, last)}, multiple);
   }
 
-  if (auto dim = dyn_cast<memref::DimOp>(op); dim && dim.getConstantIndex())
-    return size(dim.getSource(), *dim.getConstantIndex());
+  if (isa<memref::DimOp, tensor::DimOp>(op))
+    if (std::optional<int64_t> dim = getConstantIntValue(op->getOperand(1)))
+      return size(op->getOperand(0), *dim);
   if (auto metadata = dyn_cast<memref::ExtractStridedMetadataOp>(op))
     for (auto [dim, result] : llvm::enumerate(metadata.getStrides()))
       if (result == value)
@@ -196,4 +201,26 @@ Index IndexAnalysis::extentOf(Value view) {
   const View &root = viewOf(rootOf(view)->getResult(0));
   auto last = llvm::map_to_vector<4>(root.shape, [](const Index &size) { return size - 1; });
   return root.resolve(last).offset + 1;
+}
+
+Scalar IndexAnalysis::materialize(ImplicitLocOpBuilder &builder, const Index &index) const {
+  auto atomOf = [&](const Atom &atom) -> Scalar {
+    if (const Unknown *meaning = meaningOf(&atom)) {
+      Value value = meaning->value;
+      if (meaning->kind == Unknown::Kind::Stride)
+        value = memref::ExtractStridedMetadataOp::create(builder, value).getStrides()[meaning->dim];
+      else if (meaning->kind == Unknown::Kind::Size)
+        value = isa<TensorType>(value.getType())
+                    ? tensor::DimOp::create(builder, value, meaning->dim).getResult()
+                    : memref::DimOp::create(builder, value, meaning->dim);
+      return {builder, value};
+    }
+    Scalar a = materialize(builder, atom.lhs), b = materialize(builder, atom.rhs);
+    assert(atom.kind != Atom::Kind::And && atom.kind != Atom::Kind::Xor && "only LDS is swizzled");
+    return atom.kind == Atom::Kind::Product ? a * b : atom.kind == Atom::Kind::Quotient ? a / b : a % b;
+  };
+  Scalar sum(builder, index.constant());
+  for (auto [atom, weight] : index.terms())
+    sum = sum + atomOf(*atom) * weight;
+  return sum;
 }

@@ -120,8 +120,10 @@ Distribution Distribution::withDims(ArrayRef<int> newDims) const {
 }
 
 Distribution Distribution::shuffled(int dim) const {
-  Digits registers(digits(Holder::Register));
-  std::ranges::stable_partition(registers, [&](Digit d) { return d.dim != dim; });
+  Digits registers;
+  for (bool along : {false, true})
+    llvm::copy_if(digits(Holder::Register), std::back_inserter(registers),
+                  [&](Digit digit) { return (digit.dim == dim) == along; });
   return {digits(Holder::Wave), digits(Holder::Lane), registers};
 }
 

@@ -4,6 +4,7 @@
 #define CK_DIALECT_INDEXING_H
 
 #include "ck/Dialect/CK.h"
+#include "ck/Dialect/Scalar.h"
 #include "ck/Layout/View.h"
 
 namespace ck {
@@ -13,7 +14,7 @@ llvm::SmallVector<mlir::OpFoldResult> sizesOf(mlir::Value view);
 /// The op at the bottom of a view's chain: a buffer, a constant, an iota or LDS.
 mlir::Operation *rootOf(mlir::Value view);
 
-/// What a variable of the algebra stands for: a value, or a size or a stride of a memref.
+/// What a variable of the algebra stands for: a value, or a size or a stride of an argument.
 struct Unknown {
   enum class Kind : uint8_t { Value, Size, Stride };
 
@@ -36,6 +37,8 @@ public:
 
   /// Null for a variable that the caller made in `context`.
   const Unknown *meaningOf(const Atom *variable) const;
+  /// Computes, outside any kernel, an index that is made of sizes and strides.
+  Scalar materialize(mlir::ImplicitLocOpBuilder &builder, const Index &index) const;
 
   IndexContext context;
 
