@@ -14,6 +14,7 @@ ck_library(CKSimulator
   Isa/CrossLane.cpp
   Isa/Decoder.cpp
   Isa/Floats.cpp
+  Isa/Indexing.cpp
   Isa/Lds.cpp
   Isa/Matrix.cpp
   Isa/MatrixProduct.cpp

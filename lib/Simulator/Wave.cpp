@@ -36,7 +36,7 @@ unsigned accumulationRegisters(const KernelLaunch &launch) {
 Wave::Wave(const KernelLaunch &launch, Fidelity fidelity, llvm::MutableArrayRef<uint8_t> lds,
            unsigned index)
     : launch(launch), fidelity(fidelity), index(index), size(launch.kernel.waveSize), lds(lds),
-      scratch(size_t{launch.kernel.scratchBytes} * size),
+      scratch(size_t{launch.kernel.scratchBytes} * maxLanes),
       rows(std::make_unique_for_overwrite<Row[]>(rowCount)) {}
 
 void Wave::start(uint64_t workgroupIndex) {

@@ -181,6 +181,8 @@ const char *Coherence::whyUnpublished(const Record &write, const Knowledge &know
 
 const char *Coherence::whyUnreadable(const Record &write, const Record &read,
                                      const Knowledge &known) const {
+  if (write.isRelaxed() && write.isCompareAndSwap() && !read.isAtomic())
+    return nullptr;
   if (const char *reason = whyUnpublished(write, known))
     return reason;
   Marks seen = known.seen.lookup(write.by);
@@ -199,9 +201,10 @@ const char *Coherence::whyUnwritable(const Record &earlier, const Record &write,
                                      const Knowledge &known) const {
   const MemoryEffect &effect = earlier.instruction->memory;
   bool wasRead = effect.kind == Kind::Load;
-  if (write.isRelaxed() &&
-      (wasRead ? effect.coherent
-               : earlier.isRelaxed() && (effect.coherent || write.instruction->memory.coherent)))
+  bool mayMeet =
+      wasRead ? effect.coherent || write.isCompareAndSwap()
+              : earlier.isRelaxed() && (effect.coherent || write.instruction->memory.coherent);
+  if (write.isRelaxed() && mayMeet)
     return nullptr;
   if (wasRead || earlier.isFlag)
     return known.seen.lookup(earlier.by).issued < earlier.number ? unordered : nullptr;

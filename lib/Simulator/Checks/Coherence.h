@@ -34,6 +34,10 @@ private:
     bool isFlag = false;
 
     bool isAtomic() const { return instruction->memory.kind == MemoryEffect::Kind::Atomic; }
+    /// A compare-and-swap loop may start from a plain load: a stale value only costs a retry.
+    bool isCompareAndSwap() const {
+      return isAtomic() && instruction->mnemonic().contains("cmpswap");
+    }
     /// Whether it may meet a load or an atomic at device scope without being ordered.
     bool isRelaxed() const { return isFlag || (isAtomic() && instruction->memory.coherent); }
   };

@@ -1,5 +1,7 @@
 #include "LdsRaces.h"
 
+#include "../Vectorized.h"
+
 #include "llvm/ADT/Sequence.h"
 #include "llvm/Support/FormatVariadic.h"
 
@@ -25,6 +27,19 @@ Bytes leading(unsigned count) {
 
 constexpr size_t firstCompaction = 1 << 14;
 
+/// Copies the addresses, and returns bounds on the bytes that the active lanes touch.
+CK_VECTORIZED std::array<uint32_t, 2> narrowAddresses(const Access &access,
+                                                      uint32_t *__restrict to) {
+  uint32_t lowest = UINT32_MAX, highest = 0;
+  for (unsigned lane = 0; lane < maxLanes; ++lane) {
+    uint32_t address = to[lane] = access.address[lane];
+    uint32_t active = -static_cast<uint32_t>(access.lanes >> lane & 1);
+    lowest = std::min(lowest, address | ~active);
+    highest = std::max(highest, address & active);
+  }
+  return {lowest, highest + access.bytes};
+}
+
 } // namespace
 
 LdsRaces::LdsRaces(Workgroup &group)
@@ -36,25 +51,10 @@ void LdsRaces::record(const Wave &wave, const Access &access, Ticket ticket) {
     return;
   if (live.size() >= compactAt)
     dropRepeats();
-  Use use{wave.current,
-          ticket,
-          access.lanes,
-          access.changed,
-          static_cast<uint8_t>(wave.index),
-          static_cast<uint8_t>(access.bytes),
-          access.writes};
-  llvm::copy(access.address, use.address.begin());
-  // With idle lanes repeating an active one, the bounds need no mask.
-  uint32_t first = use.address[llvm::countr_zero(use.lanes)];
-  forEachLane(~use.lanes, [&](unsigned lane) { use.address[lane] = first; });
-  uint32_t lowest = first, highest = first;
-  for (uint32_t address : use.address) {
-    lowest = std::min(lowest, address);
-    highest = std::max(highest, address);
-  }
-  use.begin = lowest;
-  use.end = highest + use.bytes;
-  live.push_back(use);
+  Use &use = live.emplace_back(wave, access, ticket);
+  auto [begin, end] = narrowAddresses(access, use.address.data());
+  use.begin = begin;
+  use.end = end;
 }
 
 /// Keeps the list short in a long loop without barriers.

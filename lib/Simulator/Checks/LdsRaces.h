@@ -24,6 +24,9 @@ public:
 
 private:
   struct Use {
+    Use(const Wave &by, const Access &access, Ticket ticket)
+        : instruction(by.current), ticket(ticket), lanes(access.lanes), changed(access.changed),
+          wave(by.index), bytes(access.bytes), writes(access.writes) {}
     const Instruction *instruction;
     Ticket ticket;
     LaneMask lanes, changed;

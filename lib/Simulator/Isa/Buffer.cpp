@@ -1,5 +1,7 @@
 #include "Buffer.h"
 
+#include "../Vectorized.h"
+
 #include "llvm/Support/FormatVariadic.h"
 
 using namespace ck;
@@ -19,6 +21,18 @@ RangeCheck rangeCheckOf(const BufferDescriptor &buffer, const Chip &chip, bool i
 /// A descriptor without a data format is bound to nothing.
 bool isBound(const BufferDescriptor &buffer, const Chip &chip) {
   return buffer.flags & (chip.isRDNA() ? 0x3f << 12 : 0xf << 15);
+}
+
+/// Returns the largest of the offsets, which wrap at 32 bits.
+CK_VECTORIZED uint32_t addOffsets(uint64_t base, const Row &offsets, uint32_t constant,
+                                  unsigned lanes, uint64_t *__restrict addresses) {
+  uint32_t furthest = 0;
+  for (unsigned lane = 0; lane < maxLanes; ++lane) {
+    uint32_t offset = offsets[lane] + constant;
+    furthest = std::max(furthest, lane < lanes ? offset : 0);
+    addresses[lane] = base + offset;
+  }
+  return furthest;
 }
 
 } // namespace
@@ -53,12 +67,9 @@ Access &BufferAddress::compute(Wave &wave, uint32_t scalarOffset, unsigned bytes
   Access &access = wave.addAccess(Access::Space::Global, bytes, exec);
   if (buffer.swizzled && exec)
     wave.fail("the simulator does not implement swizzled buffers");
-  uint32_t furthest = 0;
-  for (unsigned lane = 0; lane < wave.size; ++lane) {
-    uint32_t laneOffset = offsets[lane] + constant;
-    furthest = std::max(furthest, laneOffset);
-    access.address[lane] = base + uint64_t{indices[lane]} * buffer.stride + laneOffset;
-  }
+  uint32_t furthest = addOffsets(base, offsets, constant, wave.size, access.address.data());
+  for (unsigned lane = 0; index && lane < maxLanes; ++lane)
+    access.address[lane] += uint64_t{indices[lane]} * buffer.stride;
 
   const RangeCheck check = rangeCheckOf(buffer, chip, index != 0);
   const uint64_t records = isBound(buffer, chip) ? buffer.records : 0;

@@ -12,8 +12,8 @@ Decoder::Decoder(const Chip &chip, unsigned waveSize, Instruction &instruction, 
 
 void Decoder::decode() {
   constexpr bool (*families[])(Decoder &) = {
-      decodeControl,      decodeScalar,       decodeCrossLane,    decodeMatrix, decodeLds,
-      decodeCacheControl, decodeVectorMemory, decodeScalarMemory, decodeVector};
+      decodeControl, decodeIndexing,     decodeScalar,       decodeCrossLane,    decodeMatrix,
+      decodeLds,     decodeCacheControl, decodeVectorMemory, decodeScalarMemory, decodeVector};
   bool known = llvm::any_of(families, [&](auto family) { return family(*this); });
   if (known && !unsupported && syntax.modifiers.empty())
     return;

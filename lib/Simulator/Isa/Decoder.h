@@ -53,6 +53,7 @@ public:
 };
 
 bool decodeControl(Decoder &decoder);
+bool decodeIndexing(Decoder &decoder);
 bool decodeScalar(Decoder &decoder);
 bool decodeVector(Decoder &decoder);
 bool decodeCrossLane(Decoder &decoder);

@@ -1,5 +1,7 @@
 #include "Floats.h"
 
+#include "../Vectorized.h"
+
 #include "llvm/ADT/APFloat.h"
 
 #include <cmath>
@@ -38,15 +40,8 @@ const ByteTable &tableOf(Format format) {
   return tables[static_cast<unsigned>(format) - first];
 }
 
-// The 16-bit formats are converted without branches, so that whole rows vectorise.
-
 [[gnu::always_inline]] inline uint32_t widenHalf(uint32_t half) {
-  uint32_t magnitude = half & 0x7fff;
-  uint32_t denormal =
-      bit_cast<uint32_t>(static_cast<float>(static_cast<int>(magnitude)) * 0x1p-24F);
-  uint32_t rebias = magnitude >= 0x7c00 ? 255 - 31 : 127 - 15;
-  return (half & 0x8000) << 16 |
-         (magnitude < 0x400 ? denormal : (magnitude << 13) + (rebias << 23));
+  return bit_cast<uint32_t>(static_cast<float>(bit_cast<_Float16>(static_cast<uint16_t>(half))));
 }
 
 /// Drops the low `count` bits, rounding to nearest even.
@@ -68,21 +63,31 @@ const ByteTable &tableOf(Format format) {
   return (bits & 0x7fffffff) > 0x7f800000 ? bits >> 16 | 0x40 : roundOff(bits, 16);
 }
 
-CK_VECTORIZED void widenHalves(const Row &from, unsigned shift, Row &to) {
-  Row copy = from;
-  for (unsigned lane = 0; lane < maxLanes; ++lane)
-    to[lane] = widenHalf(copy[lane] >> shift);
+/// The loops have a fixed length and no overlap, so that they become a few vector instructions.
+CK_VECTORIZED void widenRows(Format format, const Row *__restrict from, unsigned bits,
+                             unsigned count, unsigned lanes, Row *__restrict to) {
+  constexpr unsigned run = 32;
+  const uint32_t *table = bits < 16 ? tableOf(format).data() : nullptr;
+  for (unsigned element = 0; element < count; ++element)
+    for (unsigned first = 0; first < lanes; first += run) {
+      const uint32_t *words = &from[element * bits / 32][first];
+      uint32_t *results = &to[element][first];
+      unsigned shift = element * bits % 32;
+      if (format == Format::F16)
+        for (unsigned lane = 0; lane < run; ++lane)
+          results[lane] = widenHalf(words[lane] >> shift);
+      else if (format == Format::BF16)
+        for (unsigned lane = 0; lane < run; ++lane)
+          results[lane] = words[lane] >> shift << 16;
+      else
+        for (unsigned lane = 0; lane < run; ++lane)
+          results[lane] = table[words[lane] >> shift & 0xff];
+    }
 }
 
-CK_VECTORIZED void widenBrains(const Row &from, unsigned shift, Row &to) {
-  Row copy = from;
-  for (unsigned lane = 0; lane < maxLanes; ++lane)
-    to[lane] = copy[lane] >> shift << 16;
-}
-
-CK_VECTORIZED void narrowHalves(Row &row, bool saturate) {
+CK_VECTORIZED void narrowRow(Format format, Row &row, bool saturate) {
   for (uint32_t &bits : row)
-    bits = narrowToHalf(bits, saturate);
+    bits = format == Format::F16 ? narrowToHalf(bits, saturate) : narrowToBrain(bits);
 }
 
 } // namespace
@@ -102,8 +107,6 @@ Format sim::formatOf(Type type, const Chip &chip) {
     return Format::F16;
   }
 }
-
-unsigned sim::bitsOf(Format format) { return APFloat::getSizeInBits(semanticsOf(format)); }
 
 uint32_t sim::encodeFloat(Format format, float value, bool saturate) {
   if (format == Format::F16)
@@ -128,19 +131,21 @@ float sim::decodeFloat(Format format, uint32_t bits) {
   return bit_cast<float>(format == Format::BF16 ? bits << 16 : tableOf(format)[bits & 0xff]);
 }
 
-void sim::decodeRow(Format format, const Row &from, unsigned shift, Row &to) {
-  if (format == Format::F16)
-    return widenHalves(from, shift, to);
-  if (format == Format::BF16)
-    return widenBrains(from, shift, to);
-  const ByteTable &table = tableOf(format);
-  for (unsigned lane = 0; lane < maxLanes; ++lane)
-    to[lane] = table[from[lane] >> shift & 0xff];
+void sim::decodeRows(Format format, const Row *from, unsigned count, unsigned lanes, Row *to) {
+  unsigned bits = bitsOf(format);
+  if (32 % bits == 0)
+    return widenRows(format, from, bits, count, lanes, to);
+  for (unsigned element = 0; element < count; ++element) { // An element can span two rows.
+    const Row &low = from[element * bits / 32], &high = from[((element + 1) * bits - 1) / 32];
+    for (unsigned lane = 0; lane < lanes; ++lane)
+      to[element][lane] =
+          tableOf(format)[llvm::Make_64(high[lane], low[lane]) >> element * bits % 32 & 0xff];
+  }
 }
 
 void sim::encodeRow(Format format, Row &row, bool saturate) {
-  if (format == Format::F16)
-    return narrowHalves(row, saturate);
+  if (format == Format::F16 || format == Format::BF16)
+    return narrowRow(format, row, saturate);
   for (uint32_t &bits : row)
     bits = encodeFloat(format, bit_cast<float>(bits), saturate);
 }

@@ -5,20 +5,15 @@
 
 #include "Syntax.h"
 
-/// Compiles a function once more for each wider vector unit, to be chosen at load time.
-#if defined(__x86_64__) && defined(__ELF__)
-#define CK_VECTORIZED __attribute__((target_clones("arch=x86-64-v4", "arch=x86-64-v3", "default")))
-#else
-#define CK_VECTORIZED
-#endif
-
 namespace ck::sim {
 
 enum class Format : uint8_t { F16, BF16, E4M3, E5M2, E4M3FNUZ, E5M2FNUZ, E2M3, E3M2, E2M1 };
 
 /// The mnemonics say fp8 and bf8 for both flavours, so the chip decides.
 Format formatOf(Type type, const Chip &chip);
-unsigned bitsOf(Format format);
+inline unsigned bitsOf(Format format) {
+  return format <= Format::BF16 ? 16 : format < Format::E2M3 ? 8 : format < Format::E2M1 ? 6 : 4;
+}
 
 /// Rounds to nearest even. With `saturate`, a finite value too large for the format becomes its
 /// largest, rather than infinity or NaN.
@@ -29,8 +24,8 @@ inline double decodeScale(uint8_t bits) {
   return llvm::bit_cast<double>(bits == 0xff ? ~uint64_t{0} : uint64_t{bits + 1023U - 127U} << 52);
 }
 
-/// Converts the field at bit `shift` of each lane to f32 bits. The rows may be the same.
-void decodeRow(Format format, const Row &from, unsigned shift, Row &to);
+/// Converts each lane's first `count` elements to f32 bits, a row each. The rows must not overlap.
+void decodeRows(Format format, const Row *from, unsigned count, unsigned lanes, Row *to);
 void encodeRow(Format format, Row &row, bool saturate);
 
 /// Narrows so that a second rounding, to a format of at most 22 bits, is as good as the only one.

@@ -2,15 +2,17 @@
 
 #include "Transfer.h"
 
+#include "../Vectorized.h"
+
 using namespace ck::sim;
 using llvm::StringRef;
 using Kind = MemoryEffect::Kind;
 
 namespace {
 
-Access &addAccess(Wave &wave, unsigned address, uint32_t offset, unsigned bytes) {
+CK_VECTORIZED Access &addAccess(Wave &wave, unsigned address, uint32_t offset, unsigned bytes) {
   Access &access = wave.addAccess(Access::Space::Lds, bytes, wave.exec());
-  const Row &bases = wave.vector(address);
+  const Row bases = wave.vector(address);
   for (unsigned lane = 0; lane < maxLanes; ++lane)
     access.address[lane] = bases[lane] + offset;
   return access;

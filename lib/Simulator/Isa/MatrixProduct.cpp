@@ -1,5 +1,7 @@
 #include "MatrixProduct.h"
 
+#include "../Vectorized.h"
+
 #include <cmath>
 #include <cstring>
 
@@ -41,7 +43,7 @@ CK_VECTORIZED void multiplyTile(const uint32_t *a, const uint32_t *b, Steps step
         size_t step = row * maxLanes + group * steps.groupStride;
         Lanes right;
         std::memcpy(&right, b + step, sizeof(Lanes));
-      // This file allows contraction. The products are exact, so it changes no result.
+      // This file allows contraction. Only f32 products are inexact without it.
 #pragma GCC unroll 8
         for (unsigned i = 0; i < batch; ++i)
           sums[i] += bit_cast<float>(a[step + first + i]) * right;
@@ -54,8 +56,7 @@ CK_VECTORIZED void multiplyTile(const uint32_t *a, const uint32_t *b, Steps step
 
 /// Adds one row of a product to `sums`, for any side and with a rounding after each step.
 template <typename T>
-[[gnu::always_inline]] inline void multiplyRow(const T *a, const T *b, Steps steps, unsigned side,
-                                               T *__restrict sums) {
+void multiplyRow(const T *a, const T *b, Steps steps, unsigned side, T *__restrict sums) {
   for (unsigned group = 0; group < steps.groups; ++group)
     for (unsigned row = 0; row < steps.rows; ++row) {
       size_t step = row * maxLanes + group * steps.groupStride;
@@ -64,14 +65,14 @@ template <typename T>
     }
 }
 
-CK_VECTORIZED void multiplyFused(const MatrixProduct &product, const Panel &a, const Panel &b,
-                                 Steps steps, const uint32_t *c, uint32_t *d) {
+void multiplySmall(const MatrixProduct &product, const Panel &a, const Panel &b, Steps steps,
+                   const uint32_t *c, uint32_t *d) {
   std::array<float, size_t{4} * maxLanes> left, right;
   std::memcpy(left.data(), a.data(), steps.rows * sizeof(Row));
   std::memcpy(right.data(), b.data(), steps.rows * sizeof(Row));
   unsigned side = product.side;
   for (auto [lane, start] : llvm::enumerate(product.rowStarts)) {
-    std::array<float, 32> sums;
+    std::array<float, tileSide> sums;
     std::memcpy(sums.data(), c + start, side * sizeof(float));
     multiplyRow(&left[lane], &right[lane - lane % side], steps, side, sums.data());
     std::memcpy(d + start, sums.data(), side * sizeof(float));
@@ -81,8 +82,8 @@ CK_VECTORIZED void multiplyFused(const MatrixProduct &product, const Panel &a, c
 void multiply(const MatrixProduct &product, const Panel &a, const Panel &b, unsigned firstLane,
               Steps steps, const uint32_t *c, uint32_t *d) {
   unsigned side = product.side;
-  if (side < tileSide || product.a.kind == Kind::Single)
-    return multiplyFused(product, a, b, steps, c, d);
+  if (side < tileSide)
+    return multiplySmall(product, a, b, steps, c, d);
   for (unsigned lane = 0; lane < product.blocks * side; lane += tileSide)
     for (unsigned column = 0; column < side; column += tileSide)
       multiplyTile(flat(a.data()) + firstLane + lane,
@@ -114,22 +115,16 @@ const Row *prepareRegisters(Wave &wave, const MatrixInput &input, std::array<Row
 void unpack(Wave &wave, const MatrixInput &input, Panel &panel) {
   std::array<Row, 8> spare;
   const Row *rows = prepareRegisters(wave, input, spare);
+  if (input.kind == Kind::Float)
+    return decodeRows(input.format, rows, input.elements, wave.size, panel.data());
   for (unsigned element = 0; element < input.elements; ++element) {
-    const Row *from = &rows[element * input.bits / 32];
-    unsigned shift = element * input.bits % 32;
-    Row &to = panel[element];
-    if (shift + input.bits > 32) { // A 6-bit element can span two registers.
-      for (unsigned lane = 0; lane < maxLanes; ++lane)
-        to[lane] = llvm::Make_64(from[1][lane], from[0][lane]) >> shift;
-      decodeRow(input.format, to, 0, to);
-    } else if (input.kind == Kind::Float) {
-      decodeRow(input.format, *from, shift, to);
-    } else if (input.kind == Kind::Signed || input.kind == Kind::Unsigned) {
-      unpackIntegers(*from, shift, input.bits, input.kind == Kind::Signed, to);
-    } else {
-      uint32_t kept = input.kind == Kind::Truncated ? ~0U << 13 : ~0U;
-      llvm::transform(*from, to.begin(), [kept](uint32_t bits) { return bits & kept; });
-    }
+    const Row &from = rows[element * input.bits / 32];
+    uint32_t kept = input.kind == Kind::Truncated ? ~0U << 13 : ~0U;
+    if (input.bits == 32)
+      llvm::transform(from, panel[element].begin(), [kept](uint32_t bits) { return bits & kept; });
+    else
+      unpackIntegers(from, element * input.bits % 32, input.bits, input.kind == Kind::Signed,
+                     panel[element]);
   }
 }
 
@@ -141,8 +136,9 @@ void joinRuns(unsigned side, Panel &panel) {
   for (unsigned element = 0; element < maxElements; ++element)
     for (unsigned group = 0; group < groups; ++group) {
       unsigned k = element / 16 * groups * 16 + group * 16 + element % 16;
-      std::copy_n(&runs[element][size_t{group} * side], side,
-                  &panel[k % 32][size_t{k} / 32 * side]);
+      for (unsigned first = 0; first < side; first += tileSide)
+        std::memcpy(&panel[k % 32][k / 32 * side + first], &runs[element][group * side + first],
+                    tileSide * sizeof(uint32_t));
     }
 }
 
@@ -161,11 +157,14 @@ const Panel zeros{};
 
 CK_VECTORIZED void addScaled(const MatrixProduct &product, const double *left, const double *right,
                              const uint32_t *terms, const uint32_t *c, uint32_t *d) {
-  size_t side = product.side;
-  for (auto [i, start] : llvm::enumerate(product.rowStarts))
-    for (size_t j = 0; j < side; ++j) {
-      double term = bit_cast<float>(terms[start + j]) * left[i] * right[j];
-      d[start + j] = bit_cast<uint32_t>(static_cast<float>(bit_cast<float>(c[start + j]) + term));
+  for (size_t i = 0; i < product.side; ++i)
+    for (size_t first = 0, start = product.rowStarts[i]; first < product.side; first += tileSide) {
+      std::array<float, tileSide> sums;
+      for (size_t j = 0; j < tileSide; ++j) {
+        double term = bit_cast<float>(terms[start + first + j]) * left[i] * right[first + j];
+        sums[j] = static_cast<float>(bit_cast<float>(c[start + first + j]) + term);
+      }
+      std::memcpy(d + start + first, sums.data(), sizeof sums);
     }
 }
 
@@ -207,9 +206,12 @@ void multiplyNarrow(Wave &wave, const MatrixProduct &product, const Panel &a, co
     return {row, product.usesHighHalf * 16};
   };
   std::array<Row, rows> sums;
-  for (unsigned row = 0; row < rows; ++row)
-    decodeRow(format, c[place(row).first], product.c.isRegister() ? place(row).second : 0,
-              sums[row]);
+  for (unsigned row = 0; row < rows; ++row) {
+    auto [index, shift] = place(row);
+    std::array<Row, 2> halves;
+    decodeRows(format, &c[index], 2, maxLanes, halves.data());
+    sums[row] = halves[product.c.isRegister() ? shift / 16 : 0];
+  }
   multiply(product, a, b, 0, steps, flat(sums.data()), flat(sums.data()));
   for (unsigned row = 0; row < rows; ++row) {
     encodeRow(format, sums[row], false);

@@ -108,6 +108,12 @@ constexpr Entry instructions[] = {
     {"bfm_b64", [](u32 width, u32 n) { return ((u64{1} << (width & 63)) - 1) << (n & 63); }},
     {"brev_b32", [](u32 a) { return llvm::reverseBits(a); }},
     {"brev_b64", [](u64 a) { return llvm::reverseBits(a); }},
+    {"bitreplicate_b64_b32",
+     [](u32 a) {
+       u64 doubled = 0;
+       forEachLane(a, [&](unsigned bit) { doubled |= u64{3} << 2 * bit; });
+       return doubled;
+     }},
     {"bcnt0_i32_b32", [](u32 a) { return nonZero<u32>(llvm::popcount(~a)); }},
     {"bcnt0_i32_b64", [](u64 a) { return nonZero<u32>(llvm::popcount(~a)); }},
     {"bcnt1_i32_b32", [](u32 a) { return nonZero<u32>(llvm::popcount(a)); }},
@@ -175,9 +181,10 @@ bool bindFunction(Decoder &decoder, const ScalarFunction &function) {
 }
 
 /// The bitwise instructions, in both widths. The `saveexec` forms combine their source with EXEC,
-/// put the result in EXEC, and keep its old value.
+/// put the result in EXEC, and keep its old value; the `wrexec` forms keep the new one.
 bool decodeBitwise(Decoder &decoder, StringRef name, Type type) {
-  bool savesExec = name.consume_back("_saveexec");
+  bool savesNew = name.consume_back("_wrexec");
+  bool savesExec = savesNew || name.consume_back("_saveexec");
   auto combine = llvm::StringSwitch<u64 (*)(u64, u64)>(name)
                      .Case("and", [](u64 a, u64 b) { return a & b; })
                      .Case("or", [](u64 a, u64 b) { return a | b; })
@@ -200,7 +207,7 @@ bool decodeBitwise(Decoder &decoder, StringRef name, Type type) {
   u64 mask = llvm::maskTrailingOnes<u64>(bitsOf(type));
   return decoder.bind(Unit::Scalar, [=](Wave &wave) {
     u64 old = right.read(wave), result = combine(left.read(wave), old) & mask;
-    store(wave, saved, old);
+    store(wave, saved, savesNew ? result : old);
     store(wave, to, result);
     wave.scalar[reg::scc] = result != 0;
   });

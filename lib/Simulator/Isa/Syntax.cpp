@@ -117,27 +117,6 @@ StringRef takeToken(StringRef &text) {
 
 } // namespace
 
-unsigned ck::sim::bitsOf(Type type) {
-  switch (type) {
-  case Type::F4:
-    return 4;
-  case Type::F8:
-  case Type::BF8:
-    return 8;
-  case Type::U16:
-  case Type::I16:
-  case Type::F16:
-  case Type::BF16:
-    return 16;
-  case Type::U64:
-  case Type::I64:
-  case Type::F64:
-    return 64;
-  default:
-    return 32;
-  }
-}
-
 std::optional<Type> ck::sim::parseType(StringRef name) {
   return llvm::StringSwitch<std::optional<Type>>(name)
       .Cases({"u16", "b16"}, Type::U16)

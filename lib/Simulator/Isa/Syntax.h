@@ -10,7 +10,10 @@ namespace ck::sim {
 /// How an instruction reads the bits of an operand. `Flag` is one bit per lane of a scalar mask.
 enum class Type : uint8_t { Flag, U16, I16, U32, I32, U64, I64, F4, F8, BF8, F16, BF16, F32, F64 };
 
-unsigned bitsOf(Type type);
+inline unsigned bitsOf(Type type) {
+  static constexpr uint8_t bits[] = {32, 16, 16, 32, 32, 64, 64, 4, 8, 8, 16, 16, 32, 64};
+  return bits[static_cast<unsigned>(type)];
+}
 inline bool isFloat(Type type) { return type >= Type::F4; }
 /// From the suffix of a mnemonic, such as "f16" or "b32".
 std::optional<Type> parseType(llvm::StringRef name);

@@ -1,6 +1,6 @@
 #include "Transfer.h"
 
-#include "Floats.h"
+#include "../Vectorized.h"
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/StringSwitch.h"
@@ -39,15 +39,39 @@ bool isSkipped(const Wave &wave, const Access &access) {
           (access.space == Space::Global && access.writes));
 }
 
+/// Points each lane into `region`, a further `stride` bytes on per lane. Returns those that miss
+/// it.
+CK_VECTORIZED LaneMask pointInto(const Allocation &region, uint64_t stride, const Access &access,
+                                 uint8_t **__restrict host) {
+  if (region.bytes < access.bytes)
+    return access.lanes;
+  uint64_t start = region.address, last = region.bytes - access.bytes;
+  uint8_t *base = region.host;
+  LaneMask stray = 0;
+  for (unsigned lane = 0; lane < maxLanes; ++lane) {
+    uint64_t offset = access.address[lane] - start;
+    stray |= LaneMask{offset > last} << lane;
+    host[lane] = base + std::min(offset, last) + lane * stride;
+  }
+  return stray & access.lanes;
+}
+
 bool locateGlobal(Wave &wave, const Access &access, HostPointers &host) {
   const Memory &memory = wave.launch.memory;
   bool isScalar = wave.current->unit == Unit::ScalarMemory;
-  Allocation allocation = wave.recent;
-  for (LaneMask lanes = access.lanes; lanes; lanes &= lanes - 1) {
+  Allocation &allocation = wave.recent;
+  LaneMask elsewhere = access.lanes;
+  if (!isScalar && access.lanes) {
+    if (uint64_t first = access.address[llvm::countr_zero(access.lanes)];
+        !allocation.contains(first, 1))
+      allocation = *memory.nearest(first);
+    elsewhere = pointInto(allocation, 0, access, host.data());
+  }
+  for (LaneMask lanes = elsewhere; lanes; lanes &= lanes - 1) {
     unsigned lane = llvm::countr_zero(lanes);
     uint64_t address = access.address[lane], length = access.length[lane];
-    if (!allocation.contains(address, length)) [[unlikely]] {
-      allocation = wave.recent = *memory.nearest(address);
+    if (!allocation.contains(address, length)) {
+      allocation = *memory.nearest(address);
       // Compilers widen scalar loads to an aligned size, which cannot cross a page.
       if (isScalar && !access.writes && address % length == 0)
         length = 1;
@@ -66,21 +90,14 @@ bool locateGlobal(Wave &wave, const Access &access, HostPointers &host) {
 bool locateLocal(Wave &wave, Access &access, HostPointers &host) {
   bool isLds = access.space == Space::Lds;
   uint64_t size = isLds ? wave.lds.size() : wave.launch.kernel.scratchBytes;
-  uint64_t stride = isLds ? 0 : size, bytes = access.bytes;
   uint8_t *base = isLds ? wave.lds.data() : wave.scratch.data();
-  LaneMask stray = 0;
-  for (unsigned lane = 0; lane < wave.size; ++lane) {
-    uint64_t address = llvm::Lo_32(access.address[lane]);
-    stray |= LaneMask{address + bytes > size} << lane;
-    host[lane] = base + lane * stride + std::min(address, size);
-  }
-  stray &= access.lanes;
+  LaneMask stray = pointInto({0, size, base}, isLds ? 0 : size, access, host.data());
   if (stray && wave.fidelity == Fidelity::Checked) {
     unsigned lane = llvm::countr_zero(stray);
     wave.fail(lane,
               llvm::formatv("out-of-bounds {0} of {1} bytes at offset {2} of {3} bytes of {4}",
-                            access.writes ? "write" : "read", bytes, access.address[lane], size,
-                            isLds ? "LDS" : "scratch memory"));
+                            access.writes ? "write" : "read", access.bytes, access.address[lane],
+                            size, isLds ? "LDS" : "scratch memory"));
     return false;
   }
   access.lanes &= ~stray;

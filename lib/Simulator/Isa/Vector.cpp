@@ -76,7 +76,7 @@ bool addPlainPart(Decoder &decoder, StringRef name, llvm::ArrayRef<Operand> oper
   auto highHalves = decoder.takeList("op_sel");
   bool writesHigh = isHigh(to) || (highHalves.size() > explicitSources && highHalves.back());
   highHalves.resize(explicitSources);
-  highHalves.resize(sources.size(), writesHigh);
+  highHalves.resize(sources.size(), writesHigh && sources.back().isVector());
 
   Part &part = operation.parts.emplace_back(Part{function});
   for (auto [index, source] : llvm::enumerate(sources)) {

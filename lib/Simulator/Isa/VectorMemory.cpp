@@ -82,6 +82,8 @@ Addressing pointerAddressing(Decoder &decoder, StringRef segment, llvm::ArrayRef
   return [=](Wave &wave, Visitor visit) {
     Access &access = wave.addAccess(space, bytes, wave.exec());
     sum.compute(wave, access.address);
+    if (space == Space::Scratch)
+      llvm::transform(access.address, access.address.begin(), llvm::Lo_32);
     visit(access, access.lanes);
   };
 }

@@ -1,5 +1,7 @@
 #include "VectorOperation.h"
 
+#include "../Vectorized.h"
+
 #include "Floats.h"
 
 using namespace ck::sim;
@@ -112,8 +114,8 @@ LaneInput fetch(Wave &wave, const Source &source, unsigned index, const LaneShuf
     top = &temporary;
   }
   if (isNarrowFloat(source.type)) {
-    decodeRow(formatOf(source.type, wave.launch.chip), *top, 0, temporary);
-    top = &temporary;
+    decodeRows(formatOf(source.type, wave.launch.chip), top, 1, wave.size, &spare[1]);
+    top = &spare[1];
   } else if (source.type == Type::F32 && !(wave.mode & mode::keepsF32Inputs)) {
     flushDenormals(*top, temporary);
     top = &temporary;
