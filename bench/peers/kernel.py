@@ -1,0 +1,41 @@
+"""A compiled kernel, with all that launching it takes."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+
+class PeerError(Exception):
+    """The peer could not compile the problem into one kernel."""
+
+
+@dataclass(frozen=True)
+class Scalar:
+    type: str
+    value: int | float
+
+
+@dataclass(frozen=True)
+class PeerKernel:
+    code_object: bytes
+    name: str
+    #: In workgroups.
+    grid: tuple[int, int, int]
+    block: tuple[int, int, int]
+    dynamic_lds: int
+    #: In order. A string names one of the problem's arrays.
+    arguments: tuple[str | Scalar, ...]
+
+    def launch_options(self, files: Mapping[str, str]) -> list[str]:
+        """ck-run's options for a raw launch, given each array's `in.npy` or `in.npy:out.npy`."""
+        options = [
+            f"--kernel={self.name}",
+            f"--grid={','.join(map(str, self.grid))}",
+            f"--block={','.join(map(str, self.block))}",
+            f"--lds={self.dynamic_lds}",
+        ]
+        for each in self.arguments:
+            options += [
+                "--arg",
+                files[each] if isinstance(each, str) else f"{each.type}={each.value}",
+            ]
+        return options

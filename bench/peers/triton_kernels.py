@@ -1,0 +1,108 @@
+"""The Triton sources. Triton reads `tl.constexpr` off the annotations and ignores the rest."""
+
+# mypy: disable-error-code="import-untyped,import-not-found", allow-untyped-decorators
+
+import triton
+import triton.language as tl
+
+
+@triton.jit
+def matmul(
+    a: tl.tensor,
+    b: tl.tensor,
+    c: tl.tensor,
+    m: tl.tensor,
+    n: tl.tensor,
+    k: tl.tensor,
+    transposed_a: tl.constexpr,
+    transposed_b: tl.constexpr,
+    tile_m: tl.constexpr,
+    tile_n: tl.constexpr,
+    tile_k: tl.constexpr,
+    band: tl.constexpr,
+    ragged_k: tl.constexpr,
+    accumulator: tl.constexpr,
+    precision: tl.constexpr,
+) -> None:
+    # Workgroups go down a band of tile rows before moving right, so that neighbours share operands.
+    per_band = band * tl.cdiv(n, tile_n)
+    top = tl.program_id(0) // per_band * band
+    height = tl.minimum(tl.cdiv(m, tile_m) - top, band)
+    place = tl.program_id(0) % per_band
+    tl.assume(height > 0)
+    tl.assume(n > 0)
+    tl.assume(m > 0)
+    tl.assume(k > 0)
+    rows = (top + place % height) * tile_m + tl.arange(0, tile_m)
+    columns = place // height * tile_n + tl.arange(0, tile_n)
+    steps = tl.arange(0, tile_k)
+
+    # An edge tile wraps round instead of being masked; its surplus results are not stored.
+    i, j = (rows % m)[:, None], (columns % n)[None, :]
+    left = a + (steps[None, :] * m + i if transposed_a else i * k + steps[None, :])
+    right = b + (j * k + steps[:, None] if transposed_b else steps[:, None] * n + j)
+    total = tl.zeros((tile_m, tile_n), accumulator)
+    for start in range(0, k, tile_k):
+        if ragged_k:
+            x = tl.load(left, mask=steps[None, :] < k - start, other=0.0)
+            y = tl.load(right, mask=steps[:, None] < k - start, other=0.0)
+        else:
+            x = tl.load(left)
+            y = tl.load(right)
+        total = tl.dot(x, y, total, input_precision=precision, out_dtype=accumulator)
+        left += tile_k * m if transposed_a else tile_k
+        right += tile_k if transposed_b else tile_k * n
+
+    inside = (rows[:, None] < m) & (columns[None, :] < n)
+    tl.store(c + rows[:, None] * n + columns[None, :], total.to(c.dtype.element_ty), mask=inside)
+
+
+@triton.jit
+def attention(
+    q: tl.tensor,
+    k: tl.tensor,
+    v: tl.tensor,
+    o: tl.tensor,
+    queries: tl.tensor,
+    keys: tl.tensor,
+    scale_log2: tl.tensor,
+    head_size: tl.constexpr,
+    tile_m: tl.constexpr,
+    tile_n: tl.constexpr,
+    causal: tl.constexpr,
+    ragged_keys: tl.constexpr,
+) -> None:
+    head = tl.program_id(1)
+    rows = tl.program_id(0) * tile_m + tl.arange(0, tile_m)
+    features = tl.arange(0, head_size)[None, :]
+    own = (head * queries + rows[:, None]) * head_size + features
+    query = tl.load(q + own, mask=rows[:, None] < queries, other=0.0)
+
+    peak = tl.full((tile_m,), float("-inf"), tl.float32)
+    mass = tl.zeros((tile_m,), tl.float32)
+    total = tl.zeros((tile_m, head_size), tl.float32)
+    end = tl.minimum(keys, (tl.program_id(0) + 1) * tile_m) if causal else keys
+    for start in range(0, end, tile_n):
+        columns = start + tl.arange(0, tile_n)
+        theirs = (head * keys + columns[:, None]) * head_size + features
+        if ragged_keys:
+            key = tl.load(k + theirs, mask=columns[:, None] < keys, other=0.0)
+            value = tl.load(v + theirs, mask=columns[:, None] < keys, other=0.0)
+        else:
+            key = tl.load(k + theirs)
+            value = tl.load(v + theirs)
+        scores = tl.dot(query, tl.trans(key)) * scale_log2
+        if ragged_keys:
+            scores = tl.where(columns[None, :] < keys, scores, float("-inf"))
+        if causal:
+            scores = tl.where(columns[None, :] <= rows[:, None], scores, float("-inf"))
+
+        new_peak = tl.maximum(peak, tl.max(scores, 1))
+        weights = tl.exp2(scores - new_peak[:, None])
+        decay = tl.exp2(peak - new_peak)
+        mass = mass * decay + tl.sum(weights, 1)
+        total = tl.dot(weights.to(value.dtype), value, total * decay[:, None])
+        peak = new_peak
+
+    result = total / mass[:, None]
+    tl.store(o + own, result.to(o.dtype.element_ty), mask=rows[:, None] < queries)

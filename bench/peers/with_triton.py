@@ -1,0 +1,159 @@
+"""Compiles with Triton, specialised as its own launcher would for aligned buffers."""
+
+# mypy: disable-error-code="import-untyped,import-not-found"
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import triton
+import triton.language as tl
+from triton.backends.compiler import GPUTarget
+from triton.compiler import ASTSource
+
+from peers import triton_kernels
+from peers.kernel import PeerKernel, Scalar
+from peers.problems import Attention, Matmul
+
+#: Each MLIR type's name in Triton, and its size in bytes.
+TYPES = {
+    "f16": ("fp16", 2),
+    "bf16": ("bf16", 2),
+    "f32": ("fp32", 4),
+    "f64": ("fp64", 8),
+    "f8E4M3FN": ("fp8e4nv", 1),
+    "f8E4M3FNUZ": ("fp8e4b8", 1),
+    "f8E5M2": ("fp8e5", 1),
+    "f8E5M2FNUZ": ("fp8e5b16", 1),
+    "i8": ("i8", 1),
+    "u8": ("u8", 1),
+    "i32": ("i32", 4),
+}
+
+
+@dataclass(frozen=True)
+class Tuning:
+    tile_m: int = 128
+    tile_n: int = 128
+    #: Attention has none.
+    tile_k: int = 64
+    waves: int = 4
+    stages: int = 2
+    #: The matrix instruction's side, and the waves per SIMD to allow for; 0 lets Triton choose.
+    instruction: int = 16
+    waves_per_simd: int = 0
+    #: Whether f32 operands may be multiplied at reduced precision.
+    xf32: bool = False
+
+
+@dataclass(frozen=True)
+class Array:
+    dtype: str
+    elements: int
+
+
+def compile_function(
+    function: Any,
+    chip: str,
+    tuning: Tuning,
+    grid: tuple[int, int, int],
+    arguments: dict[str, Array | Scalar],
+    constants: dict[str, Any],
+) -> PeerKernel:
+    """Compiles a `triton.jit` function whose parameters are `arguments`, then `constants`."""
+    signature = {}
+    hints: dict[tuple[int], list[list[Any]]] = {}
+    for index, (name, argument) in enumerate(arguments.items()):
+        if isinstance(argument, Array):
+            element, size = TYPES[argument.dtype]
+            signature[name] = f"*{element}"
+            hints[index,] = [["tt.divisibility", 16]]
+            if argument.elements * size < 2**31:
+                hints[index,].append(["tt.pointer_range", 32])
+        else:
+            signature[name] = TYPES[argument.type][0]
+            if argument.type == "i32" and argument.value % 16 == 0:
+                hints[index,] = [["tt.divisibility", 16]]
+    signature |= dict.fromkeys(constants, "constexpr")
+
+    wave_size = 64 if chip.startswith("gfx9") else 32
+    compiled = triton.compile(
+        ASTSource(function, signature, constants, hints),
+        target=GPUTarget("hip", chip, wave_size),
+        options={
+            "enable_fp_fusion": True,
+            "num_warps": tuning.waves,
+            "num_stages": tuning.stages,
+            "matrix_instr_nonkdim": tuning.instruction,
+            "waves_per_eu": tuning.waves_per_simd,
+        },
+    )
+    order = [name if isinstance(each, Array) else each for name, each in arguments.items()]
+    # Triton appends two pointers to scratch memory, which these kernels do not use.
+    null = Scalar("i64", 0)
+    return PeerKernel(
+        code_object=compiled.asm["hsaco"],
+        name=compiled.metadata.name,
+        grid=grid,
+        block=(tuning.waves * wave_size, 1, 1),
+        dynamic_lds=compiled.metadata.shared,
+        arguments=(*order, null, null),
+    )
+
+
+def matmul(problem: Matmul, chip: str, tuning: Tuning) -> PeerKernel:
+    """The arrays are a, b and c."""
+    m, n, k = problem.m, problem.n, problem.k
+    return compile_function(
+        triton_kernels.matmul,
+        chip,
+        tuning,
+        grid=(math.ceil(m / tuning.tile_m) * math.ceil(n / tuning.tile_n), 1, 1),
+        arguments={
+            "a": Array(problem.dtype, m * k),
+            "b": Array(problem.dtype, k * n),
+            "c": Array(problem.result, m * n),
+            "m": Scalar("i32", m),
+            "n": Scalar("i32", n),
+            "k": Scalar("i32", k),
+        },
+        constants={
+            "transposed_a": problem.layout[0] == "t",
+            "transposed_b": problem.layout[1] == "t",
+            "tile_m": tuning.tile_m,
+            "tile_n": tuning.tile_n,
+            "tile_k": tuning.tile_k,
+            "band": 4,
+            "ragged_k": k % tuning.tile_k != 0,
+            "accumulator": {"i8": tl.int32, "f64": tl.float64}.get(problem.dtype, tl.float32),
+            "precision": "tf32" if tuning.xf32 else "ieee",
+        },
+    )
+
+
+def attention(problem: Attention, chip: str, tuning: Tuning) -> PeerKernel:
+    """The arrays are q, k, v and o. The head size must be a power of two."""
+    per_query = Array(problem.dtype, problem.heads * problem.queries * problem.head_size)
+    per_key = Array(problem.dtype, problem.heads * problem.keys * problem.head_size)
+    return compile_function(
+        triton_kernels.attention,
+        chip,
+        tuning,
+        grid=(math.ceil(problem.queries / tuning.tile_m), problem.heads, 1),
+        arguments={
+            "q": per_query,
+            "k": per_key,
+            "v": per_key,
+            "o": per_query,
+            "queries": Scalar("i32", problem.queries),
+            "keys": Scalar("i32", problem.keys),
+            "scale_log2": Scalar("f32", math.log2(math.e) / math.sqrt(problem.head_size)),
+        },
+        constants={
+            "head_size": problem.head_size,
+            "tile_m": tuning.tile_m,
+            "tile_n": tuning.tile_n,
+            "causal": problem.causal,
+            "ragged_keys": problem.keys % tuning.tile_n != 0,
+        },
+    )
