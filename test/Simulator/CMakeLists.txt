@@ -1,0 +1,1 @@
+ck_unittest(SimulatorTest ArbitraryCodeTest.cpp MemoryTest.cpp LINK CKSimulator)
