@@ -1,5 +1,7 @@
 // The precompiled header of every library that uses MLIR.
 
+#include "ck/Dialect/Passes.h"
+
 #include "mlir/Dialect/AMDGPU/IR/AMDGPUDialect.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"

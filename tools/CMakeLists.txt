@@ -1,1 +1,5 @@
 add_subdirectory(ck-run)
+if(CK_ENABLE_COMPILER)
+  add_subdirectory(ck-compile)
+  add_subdirectory(ck-opt)
+endif()

@@ -1,1 +1,2 @@
-ck_mlir_library(CKSchedule Config.cpp KernelSetup.cpp SetTarget.cpp)
+ck_mlir_library(CKSchedule 
+  Choose.cpp Config.cpp KernelSetup.cpp Predict.cpp Search.cpp SetTarget.cpp Workgroup.cpp)

@@ -68,11 +68,13 @@ Distribution MatrixInstruction::lhs() const {
   return unit == VALU ? Distribution({}, {{0, m, 1}, Digit::copies(n)}, {}) : rhs();
 }
 
+int64_t MatrixInstruction::operandElements() const {
+  return unit == VALU || first == RDNA3 ? k : k / laneGroups(*this);
+}
+
 Distribution MatrixInstruction::rhs() const {
-  int64_t groups = laneGroups(*this);
-  if (unit == VALU || first == RDNA3)
-    return {{}, {Digit::copies(groups), {0, n, 1}}, {{1, k, 1}}};
-  return {{}, {{1, groups, k / groups}, {0, n, 1}}, {{1, k / groups, 1}}};
+  int64_t groups = laneGroups(*this), own = operandElements();
+  return {{}, {own == k ? Digit::copies(groups) : Digit{1, groups, own}, {0, n, 1}}, {{1, own, 1}}};
 }
 
 Distribution MatrixInstruction::result() const {

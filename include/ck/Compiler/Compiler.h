@@ -5,6 +5,7 @@
 
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/IR/DialectRegistry.h"
+#include "mlir/Pass/PassManager.h"
 
 #include <string>
 
@@ -24,6 +25,12 @@ struct CompileOptions {
 
 /// Registers every dialect that the compiler reads or writes.
 void registerDialects(mlir::DialectRegistry &registry);
+
+/// Registers each pass by its name, and the whole pipeline as `ck-compile`.
+void registerPasses();
+
+/// Adds the passes that take linalg to a `gpu.binary` and its launches, or as far as `emit` needs.
+void addPipeline(mlir::OpPassManager &passes, const CompileOptions &options, Emit emit = Emit::MLIR);
 
 /// Compiles `module`, which it rewrites on the way. Errors go to the context's diagnostic handler.
 mlir::FailureOr<std::string> compile(mlir::ModuleOp module, const CompileOptions &options,

@@ -63,7 +63,7 @@ public:
   /// What holder number `index` adds to the coordinates. The three holders' parts sum to the whole.
   template <typename T>
   llvm::SmallVector<T, 4> offsets(Holder holder, T index, int rank) const {
-    llvm::SmallVector<T, 4> result(rank, T(0));
+    llvm::SmallVector<T, 4> result(rank, T());
     int64_t weight = count(holder);
     for (const Digit &digit : digits(holder)) {
       weight /= digit.size;
@@ -77,10 +77,10 @@ public:
   /// The first wave, lane or register that holds `point`.
   template <typename T>
   T locate(Holder holder, llvm::ArrayRef<T> point) const {
-    T index(0);
+    T index{};
     for (const Digit &digit : digits(holder))
       index = index * digit.size +
-              (digit.dim == Digit::replicated ? T(0) : point[digit.dim] / digit.stride % digit.size);
+              (digit.dim == Digit::replicated ? T() : point[digit.dim] / digit.stride % digit.size);
     return index;
   }
 

@@ -32,6 +32,8 @@ struct MatrixInstruction {
   Distribution lhs() const;
   Distribution rhs() const;
   Distribution result() const;
+  /// How many elements of an operand each lane holds.
+  int64_t operandElements() const;
 
   /// Whether tiles in these distributions are made of whole instructions, each in consecutive
   /// registers. Rows may be numbered in any way, provided that the three agree. The last two

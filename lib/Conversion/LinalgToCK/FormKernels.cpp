@@ -36,7 +36,7 @@ class Former {
 public:
   Former(func::FuncOp function, bool explain)
       : function(function), explain(explain),
-        host{ImplicitLocOpBuilder(function.getLoc(), function.front().getTerminator())} {}
+        host(ImplicitLocOpBuilder(function.getLoc(), function.front().getTerminator())) {}
 
   LogicalResult run() {
     if (failed(host.shapes.analyse(function)))

@@ -11,6 +11,8 @@ namespace ck {
 
 /// What the regions of a function's kernels share.
 struct Host {
+  explicit Host(const mlir::ImplicitLocOpBuilder &builder) : builder(builder) {}
+
   /// Adds views and sizes to the function.
   mlir::ImplicitLocOpBuilder builder;
   Shapes shapes;

@@ -1,0 +1,28 @@
+// The kernel ABI: bare pointers, then dynamic sizes, dynamic strides and scalars as 32-bit words.
+
+#ifndef CK_DIALECT_KERNELINPUTS_H
+#define CK_DIALECT_KERNELINPUTS_H
+
+#include "ck/Dialect/Indexing.h"
+
+namespace ck {
+
+struct KernelInputs {
+  /// Memrefs: the function's arguments, its results, and then its workspace.
+  llvm::SmallVector<mlir::Value> pointers;
+  /// Each belongs to an argument of the function. A scalar of 64 bits takes two words, and `dim`
+  /// counts them from the low one.
+  llvm::SmallVector<Unknown> words;
+
+  /// Reports an error if the kernel needs a value that cannot be computed from those.
+  static mlir::FailureOr<KernelInputs> of(KernelOp kernel);
+};
+
+/// The function's argument that `memref` is the buffer of, if any.
+mlir::BlockArgument argumentOf(mlir::Value memref);
+/// The function's result that `memref` is the buffer of, if any.
+std::optional<unsigned> resultOf(mlir::Value memref);
+
+} // namespace ck
+
+#endif // CK_DIALECT_KERNELINPUTS_H

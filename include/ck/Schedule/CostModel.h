@@ -1,0 +1,54 @@
+// An analytic model of a matrix product's time, and the search for the config that minimises it.
+// It shares no code with the simulator, which is what it is checked against.
+
+#ifndef CK_SCHEDULE_COSTMODEL_H
+#define CK_SCHEDULE_COSTMODEL_H
+
+#include "ck/Schedule/Config.h"
+
+#include <vector>
+
+namespace ck {
+
+/// What the model knows of a `ck.fusion`. Dynamic sizes are replaced by likely ones.
+struct Problem {
+  struct Operand {
+    /// What is read from memory for each element, over all its views.
+    int64_t bytes = 2;
+    /// Consecutive elements per load, and whether they run along k.
+    int64_t width = 8;
+    bool alongK = true;
+    /// Whether the elements are loaded and used as they are.
+    bool isPlain = true;
+  };
+
+  int64_t batch = 1;
+  MNK size;
+  Number input = Number::F16;
+  Operand lhs, rhs;
+  /// For each element of the result: the bytes read and written, and the arithmetic ops.
+  int64_t epilogueBytes = 2, epilogueOps = 1;
+};
+
+struct Prediction {
+  double microseconds = 0;
+  int64_t registers = 0, ldsBytes = 0;
+  /// Workgroups per processor.
+  int64_t resident = 0;
+  /// What sets the pace of the main loop, such as "the matrix unit".
+  llvm::StringRef limit;
+};
+
+struct Candidate {
+  Config config;
+  Prediction prediction;
+};
+
+/// The `count` best configs that have the keys of `request`, best first, with every key set. Fails
+/// with the cause if none fits the chip.
+llvm::Expected<std::vector<Candidate>> rankConfigs(const Problem &problem, const Chip &chip,
+                                                   const Config &request, size_t count = 1);
+
+} // namespace ck
+
+#endif // CK_SCHEDULE_COSTMODEL_H

@@ -1,0 +1,146 @@
+#include "Backend.h"
+
+#include "llvm/Analysis/ScopedNoAliasAA.h"
+#include "llvm/Analysis/TargetLibraryInfo.h"
+#include "llvm/CodeGen/MachineFunctionPass.h"
+#include "llvm/CodeGen/MachineRegisterInfo.h"
+#include "llvm/CodeGen/TargetInstrInfo.h"
+#include "llvm/CodeGen/TargetSubtargetInfo.h"
+#include "llvm/IR/DiagnosticHandler.h"
+#include "llvm/IR/DiagnosticInfo.h"
+#include "llvm/IR/DiagnosticPrinter.h"
+#include "llvm/IR/LegacyPassManager.h"
+#include "llvm/MC/TargetRegistry.h"
+#include "llvm/PassInfo.h"
+#include "llvm/PassRegistry.h"
+#include "llvm/Support/TargetSelect.h"
+
+#include <mutex>
+
+using namespace llvm;
+using namespace ck;
+
+namespace {
+
+/// Makes each MFMA write the registers that it reads its accumulator from. Left free, the allocator
+/// lets accumulators wander, and has to copy or spill them when they fill the register file.
+struct TieAccumulators : MachineFunctionPass {
+  static inline char id = 0;
+  TieAccumulators() : MachineFunctionPass(id) {}
+
+  void getAnalysisUsage(AnalysisUsage &usage) const override {
+    usage.setPreservesAll();
+    MachineFunctionPass::getAnalysisUsage(usage);
+  }
+
+  bool runOnMachineFunction(MachineFunction &function) override {
+    constexpr unsigned result = 0, accumulator = 3;
+    const TargetInstrInfo *instructions = function.getSubtarget().getInstrInfo();
+    for (MachineBasicBlock &block : function)
+      for (MachineInstr &instruction : block)
+        if (instructions->getName(instruction.getOpcode()).starts_with("V_MFMA") &&
+            instruction.getOperand(accumulator).isReg() && !instruction.getOperand(result).isTied() &&
+            !instruction.getOperand(result).isEarlyClobber())
+          instruction.tieOperands(result, accumulator);
+    return true;
+  }
+};
+
+/// The optional passes that find nothing to do in our kernels, or undo what was done on purpose.
+constexpr StringLiteral skipped[] = {
+    // The instructions arrive in their final order.
+    "machine-scheduler", "postmisched", "post-RA-sched", "machine-sink", "sink",
+    // Addresses and invariants are placed so as to keep few registers live.
+    "loop-reduce", "licm", "early-machinelicm", "machinelicm", "separate-const-offset-from-gep", "slsr",
+    "nary-reassociate", "early-cse", "gvn", "codegenprepare", "consthoist", "load-store-vectorizer",
+    // These split accumulators into single registers, and drop the reads that keep division scalar.
+    "amdgpu-codegenprepare", "amdgpu-late-codegenprepare", "amdgpu-uniform-intrinsic-combine",
+    "amdgpu-atomic-optimizer",
+};
+
+/// Takes the target's own pipeline, pass by pass.
+class TrimmedPipeline : public legacy::PassManager {
+public:
+  void add(Pass *pass) override {
+    const PassInfo *info = PassRegistry::getPassRegistry()->getPassInfo(pass->getPassID());
+    StringRef name = info ? info->getPassArgument() : "";
+    if (getenv("CK_PASSES")) errs() << name << " : " << pass->getPassName() << "\n";
+    if (const char *more = getenv("CK_SKIP"); more && is_contained(split(more, ','), name)) { delete pass; return; }
+    if (const char *more = getenv("CK_KEEP"); more && is_contained(split(more, ','), name)) return legacy::PassManager::add(pass);
+    if (is_contained(skipped, name)) {
+      delete pass;
+      return;
+    }
+    if (name == "twoaddressinstruction")
+      legacy::PassManager::add(new TieAccumulators());
+    legacy::PassManager::add(pass);
+  }
+};
+
+/// By default, an error in the back end ends the process.
+struct ErrorCollector : DiagnosticHandler {
+  explicit ErrorCollector(std::string &text) : stream(text) {}
+
+  bool handleDiagnostics(const DiagnosticInfo &diagnostic) override {
+    if (diagnostic.getSeverity() == DS_Error) {
+      DiagnosticPrinterRawOStream printer(stream);
+      diagnostic.print(printer);
+    }
+    return true;
+  }
+
+  raw_string_ostream stream;
+};
+
+} // namespace
+
+Expected<Backend> Backend::create(const Chip &chip) {
+  static std::once_flag once;
+  std::call_once(once, [] {
+    LLVMInitializeAMDGPUTargetInfo();
+    LLVMInitializeAMDGPUTarget();
+    LLVMInitializeAMDGPUTargetMC();
+    LLVMInitializeAMDGPUAsmParser();
+    LLVMInitializeAMDGPUAsmPrinter();
+  });
+  Triple triple("amdgcn-amd-amdhsa");
+  std::string error;
+  const Target *target = TargetRegistry::lookupTarget(triple, error);
+  if (!target)
+    return createStringError(error);
+  StringRef features = chip.isRDNA() ? "+wavefrontsize32" : "";
+  return Backend(chip, std::unique_ptr<TargetMachine>(target->createTargetMachine(
+                           triple, chip.name, features, TargetOptions(), Reloc::PIC_)));
+}
+
+void Backend::prepare(Module &module) const {
+  module.setTargetTriple(machine->getTargetTriple());
+  module.setDataLayout(machine->createDataLayout());
+  // Version 5 loads in ROCm 5.3 and later.
+  module.addModuleFlag(Module::Error, "amdhsa_code_object_version", 500);
+  for (Function &function : module) {
+    if (function.isDeclaration())
+      continue;
+    function.addFnAttr("target-cpu", chip.name);
+    function.setVisibility(GlobalValue::ProtectedVisibility);
+    for (StringRef unused : {"dispatch-ptr", "queue-ptr", "implicitarg-ptr", "dispatch-id", "heap-ptr",
+                             "hostcall-ptr", "multigrid-sync-arg", "default-queue", "completion-action",
+                             "lds-kernel-id", "flat-scratch-init", "workgroup-id-y", "workgroup-id-z",
+                             "workitem-id-y", "workitem-id-z", "cluster-id-x", "cluster-id-y", "cluster-id-z"})
+      function.addFnAttr(("amdgpu-no-" + unused).str());
+  }
+}
+
+Expected<std::string> Backend::emit(Module &module, CodeGenFileType type) const {
+  std::string errors;
+  module.getContext().setDiagnosticHandler(std::make_unique<ErrorCollector>(errors));
+  SmallString<0> output;
+  raw_svector_ostream stream(output);
+  TrimmedPipeline pipeline;
+  pipeline.add(new TargetLibraryInfoWrapperPass(module.getTargetTriple()));
+  machine->addPassesToEmitFile(pipeline, stream, nullptr, type);
+  pipeline.run(module);
+  if (!errors.empty())
+    return createStringError(errors);
+  return output.str().str();
+}

@@ -1,0 +1,209 @@
+#include "BufferAccess.h"
+
+#include "mlir/IR/Matchers.h"
+
+using namespace mlir;
+using namespace ck;
+using Predicate = arith::CmpIPredicate;
+
+/// An offset that no descriptor's range reaches, with any immediate added.
+static constexpr int64_t outOfRange = int64_t{1} << 31;
+static constexpr int64_t immediateLimit = 4096;
+
+static Index uniformPart(const Index &offset) {
+  return offset - offset.termsWith(perLane) - offset.constant();
+}
+
+BufferAccess::BufferAccess(Lane &lane, Value pointer, Type element, ArrayRef<VectorAccess> accesses,
+                           Options options)
+    : lane(lane), scalars(lane.scalars), pointer(pointer), element(element), bytes(bytesOf(element)),
+      options(std::move(options)) {
+  for (const VectorAccess &access : accesses) {
+    int64_t constant = access.address.offset.constant();
+    int64_t &known = least.try_emplace(uniformPart(access.address.offset), constant).first->second;
+    known = std::min(known, constant);
+  }
+}
+
+Index BufferAccess::baseOf(const VectorAccess &access) const {
+  // A lane's offset is unsigned. If its terms can be negative, it has to be the whole offset.
+  if (access.address.offset.termsWith(perLane).range().min < 0)
+    return 0;
+  Index uniform = uniformPart(access.address.offset);
+  return uniform + least.at(uniform);
+}
+
+Value BufferAccess::descriptorFor(const Index &base, Value enabled, bool isExact) {
+  ImplicitLocOpBuilder &builder = lane.builder;
+  Value length = scalars.integer(outOfRange - 1);
+  if (Index left = (options.extent - base) * bytes; isExact && left.range().max < outOfRange) {
+    length = scalars.emit(left);
+  } else if (isExact) {
+    // The scalar unit cannot compare 64-bit numbers. If the base is past the end, no lane is in use.
+    Value wide = scalars.emit(left, 64);
+    Value high = scalars.pure<arith::TruncIOp>(builder.getI32Type(), scalars.pure<arith::ShRUIOp>(wide, scalars.integer(31, 64)));
+    length = scalars.select(scalars.pure<arith::CmpIOp>(Predicate::eq, high, scalars.integer(0)),
+                            scalars.pure<arith::TruncIOp>(builder.getI32Type(), wide), length);
+  }
+  if (isExact)
+    length = scalars.pure<arith::AndIOp>(length, scalars.integer(outOfRange - 1));
+  length = scalars.select(enabled, length, scalars.integer(0));
+  // A 32-bit format, which a buffer needs to be bound. On RDNA, also the plain range check.
+  int64_t flags = lane.setup.chip.isRDNA() ? 0x31027000 : 0x27000;
+  return scalars.pure<ROCDL::MakeBufferRsrcOp>(
+      LLVM::LLVMPointerType::get(builder.getContext(), 8), lane.advance(pointer, scalars.emit(base * bytes, 64)),
+      scalars.integer(0, 16), scalars.pure<arith::ExtUIOp>(builder.getI64Type(), length), scalars.integer(flags));
+}
+
+BufferAccess::Operands BufferAccess::operandsFor(const VectorAccess &access, Value condition,
+                                                 const Index &extra, bool allowImmediate) {
+  Index base = baseOf(access), offset = (access.address.offset + extra - base) * bytes;
+  SmallVector<Bound> uniform, own;
+  for (const Bound &bound : access.address.bounds)
+    (bound.value.has(perLane) ? own : uniform).push_back(bound);
+  Value exists = scalars.both(scalars.holds(own), condition);
+  Value descriptor = descriptorFor(base, scalars.both(scalars.holds(uniform), options.enabled),
+                                   access.ragged.has_value());
+
+  // Chips differ on whether the scalar offset counts in the range check, so it is used only where
+  // the check decides nothing. It saves a register only if the lanes have no mask of their own.
+  Index varying = offset.termsWith(perLane), fixed = offset - varying;
+  bool isSeparable = varying.range().min >= 0 && fixed.range().min >= 0;
+  int64_t immediate = isSeparable && allowImmediate && (offset - offset.constant()).range().min >= 0
+                          ? offset.constant() % immediateLimit
+                          : 0;
+  Index scalar = isSeparable && !exists && !access.ragged ? fixed - immediate : 0;
+  Value lanes = scalars.select(exists, scalars.emit(offset - scalar - immediate), scalars.integer(outOfRange));
+  if (immediate != 0)
+    lanes = arith::AddIOp::create(lane.builder, lanes, scalars.integer(immediate), arith::IntegerOverflowFlags::nuw);
+  return {descriptor, lanes, scalars.emit(scalar)};
+}
+
+/// The cache bits of a relaxed access at agent scope, from LLVM's memory model.
+static int64_t cacheBits(const Chip &chip, bool coherent, bool isStore) {
+  if (!coherent)
+    return 0;
+  bool hasScopes = chip.generation != Generation::CDNA2 && chip.generation != Generation::RDNA3;
+  return hasScopes ? 16 : isStore ? 0 : 1;
+}
+
+/// LLVM has no buffer access of a lone bf16, and none of vectors of bytes.
+static Type storageOf(Type type) {
+  return isa<VectorType>(type) ? asWords(type) : IntegerType::get(type.getContext(), type.getIntOrFloatBitWidth());
+}
+
+Value BufferAccess::read(Type type, const Operands &operands) {
+  return ROCDL::RawPtrBufferLoadOp::create(
+      lane.builder, storageOf(type), operands.descriptor, operands.perLane, operands.uniform,
+      scalars.integer(cacheBits(lane.setup.chip, options.coherent, false)), nullptr, nullptr, nullptr);
+}
+
+void BufferAccess::write(Value data, const Operands &operands) {
+  ROCDL::RawPtrBufferStoreOp::create(
+      lane.builder, bitcast(lane.builder, data, storageOf(data.getType())), operands.descriptor,
+      operands.perLane, operands.uniform,
+      scalars.integer(cacheBits(lane.setup.chip, options.coherent, true)), nullptr, nullptr, nullptr);
+}
+
+/// Whether the edge can fall inside a word. The hardware drops such a word if it ends the buffer.
+static bool splitsWords(const Bound &edge, int64_t bytes) { return edge.size.multiple() * bytes % 4 != 0; }
+
+bool BufferAccess::needsMending(const VectorAccess &access) const {
+  return access.ragged && (access.needsPadding ||
+                           (splitsWords(*access.ragged, bytes) && (options.slack + 1) * bytes < 4));
+}
+
+/// Clears what a wide load took from past the edge, and reads a split word element by element.
+Value BufferAccess::mend(const VectorAccess &access, Value loaded) {
+  ImplicitLocOpBuilder &builder = lane.builder;
+  auto width = std::ssize(access.registers);
+  int64_t perWord = std::max<int64_t>(4 / bytes, 1);
+  Type word = getElementTypeOrSelf(loaded);
+  Index left = access.ragged->size - access.ragged->value, kept = access.ragged->size % width;
+
+  Value split = lane.zero(word);
+  for (int64_t i = 0; splitsWords(*access.ragged, bytes) && i < perWord - 1; ++i) {
+    Value isThere = scalars.both(scalars.compare(Predicate::slt, left, width),
+                                 scalars.compare(Predicate::slt, i, kept % perWord));
+    Value part = arith::ExtUIOp::create(builder, word, read(element, operandsFor(access, isThere, kept / perWord * perWord + i)));
+    split = i == 0 ? part : arith::OrIOp::create(builder, split, arith::ShLIOp::create(builder, part, scalars.integer(i * bytes * 8)));
+  }
+  LaneTile words(builder, width / perWord);
+  Point all = words.runs(words.size()).front();
+  words.set(all, loaded);
+  for (int64_t i : all) {
+    Value rest = splitsWords(*access.ragged, bytes)
+                     ? scalars.select(scalars.compare(Predicate::eq, kept / perWord, i), split, lane.zero(word))
+                     : split;
+    words.set(i, scalars.select(scalars.compare(Predicate::sge, left, (i + 1) * perWord), words.get(i), rest));
+  }
+  return words.get(all);
+}
+
+Value BufferAccess::load(const VectorAccess &access) {
+  Type type = vectorOf(std::ssize(access.registers), element);
+  Value loaded = read(type, operandsFor(access));
+  return bitcast(lane.builder, needsMending(access) ? mend(access, loaded) : loaded, type);
+}
+
+void BufferAccess::loadToLds(const VectorAccess &access, Value address) {
+  // An immediate would move the LDS address too, so it is kept apart from the instruction.
+  Operands operands = operandsFor(access, {}, 0, /*allowImmediate=*/false);
+  ROCDL::RawPtrBufferLoadLdsOp::create(lane.builder, operands.descriptor, address,
+                                       scalars.integer(std::ssize(access.registers) * bytes),
+                                       operands.perLane, operands.uniform, scalars.integer(0),
+                                       scalars.integer(0), nullptr, nullptr, nullptr);
+}
+
+void BufferAccess::store(const VectorAccess &access, Value data) {
+  VectorAccess whole = access;
+  if (whole.ragged) {
+    auto width = std::ssize(access.registers);
+    llvm::erase(whole.address.bounds, *access.ragged);
+    whole.address.require({access.ragged->value, access.ragged->size / width * width});
+    whole.ragged.reset();
+  }
+  if (!whole.address.neverExists())
+    write(data, operandsFor(whole));
+}
+
+void BufferAccess::storeRagged(const VectorAccess &access, Value data) {
+  auto width = std::ssize(access.registers);
+  Index kept = access.ragged->size % width;
+  Value isCut = scalars.compare(Predicate::eq, access.ragged->value, access.ragged->size - kept);
+  LaneTile elements(lane.builder, width);
+  elements.set(elements.runs(width).front(), data);
+  VectorAccess plain = access;
+  plain.ragged.reset();
+  // The kept elements go out in pieces of 4, 2 and 1, as the bits of their number say.
+  for (int64_t size = width / 2; size >= 1; size /= 2) {
+    Value isWanted = scalars.compare(Predicate::ne, kept / size % 2, 0);
+    if (matchPattern(isWanted, m_Zero()))
+      continue;
+    Index start = kept / (2 * size) * (2 * size);
+    Value piece;
+    for (const Point &run : elements.runs(size))
+      if (run.front() % (2 * size) == 0)
+        piece = piece ? scalars.select(scalars.compare(Predicate::eq, start, run.front()), elements.get(run), piece)
+                      : elements.get(run);
+    write(piece, operandsFor(plain, scalars.both(isCut, isWanted), start));
+  }
+}
+
+void BufferAccess::atomicAdd(const VectorAccess &access, Value data) {
+  ImplicitLocOpBuilder &builder = lane.builder;
+  LaneTile elements(builder, std::ssize(access.registers));
+  elements.set(elements.runs(elements.size()).front(), data);
+  for (int64_t i = 0; i < elements.size(); ++i) {
+    if (!element.isF32()) {
+      LLVM::AtomicRMWOp::create(builder, element.isF64() ? LLVM::AtomicBinOp::fadd : LLVM::AtomicBinOp::add,
+                                lane.advance(pointer, scalars.emit((access.address.offset + i) * bytes, 64)),
+                                elements.get(i), LLVM::AtomicOrdering::monotonic, "agent");
+      continue;
+    }
+    Operands operands = operandsFor(access, {}, i);
+    int64_t scope = lane.setup.chip.generation == Generation::RDNA4 ? 16 : 0;
+    ROCDL::RawPtrBufferAtomicFaddOp::create(builder, elements.get(i), operands.descriptor, operands.perLane,
+                                            operands.uniform, scalars.integer(scope), nullptr, nullptr, nullptr);
+  }
+}

@@ -1,0 +1,68 @@
+// Reads and writes global memory through buffer descriptors.
+//
+// An address has three parts. What is uniform goes into the descriptor's 64-bit base, so buffers may
+// be of any size and a loop advances with scalar instructions alone. What differs by lane is computed
+// once, and is set out of range where an element does not exist. The constant is an immediate.
+
+#ifndef CK_CONVERSION_CKTOLANES_BUFFERACCESS_H
+#define CK_CONVERSION_CKTOLANES_BUFFERACCESS_H
+
+#include "AccessPlan.h"
+
+namespace ck {
+
+class BufferAccess {
+public:
+  struct Options {
+    /// A uniform condition without which nothing exists; null for true.
+    mlir::Value enabled;
+    /// In elements. Needed if a vector is ragged.
+    Index extent;
+    int64_t slack = 0;
+    /// Whether other workgroups see the same memory at once.
+    bool coherent = false;
+  };
+
+  /// `accesses` are all the vectors that will be read or written. `element` is a whole number of bytes.
+  BufferAccess(Lane &lane, mlir::Value pointer, mlir::Type element, llvm::ArrayRef<VectorAccess> accesses,
+               Options options);
+
+  /// Zero where the elements do not exist.
+  mlir::Value load(const VectorAccess &access);
+  /// Each lane's vector lands at `address` plus the lane's number of vectors. It must not be ragged
+  /// in a way that `load` would have to mend.
+  void loadToLds(const VectorAccess &access, mlir::Value address);
+  bool needsMending(const VectorAccess &access) const;
+
+  /// Writes the vectors that no edge cuts.
+  void store(const VectorAccess &access, mlir::Value data);
+  /// Writes the part before the edge of those that one does.
+  void storeRagged(const VectorAccess &access, mlir::Value data);
+  void atomicAdd(const VectorAccess &access, mlir::Value data);
+
+private:
+  struct Operands {
+    mlir::Value descriptor, perLane, uniform;
+  };
+
+  /// `extra` is added to the offset, and `condition` to the bounds.
+  Operands operandsFor(const VectorAccess &access, mlir::Value condition = {}, const Index &extra = 0, bool allowImmediate = true);
+  mlir::Value descriptorFor(const Index &base, mlir::Value enabled, bool isExact);
+  Index baseOf(const VectorAccess &access) const;
+  mlir::Value read(mlir::Type type, const Operands &operands);
+  void write(mlir::Value data, const Operands &operands);
+  mlir::Value mend(const VectorAccess &access, mlir::Value words);
+
+  Lane &lane;
+  Scalars &scalars;
+  mlir::Value pointer;
+  mlir::Type element;
+  int64_t bytes;
+  Options options;
+  /// The least constant that goes with each uniform part.
+  std::map<Index, int64_t> least;
+};
+
+} // namespace ck
+
+#endif // CK_CONVERSION_CKTOLANES_BUFFERACCESS_H

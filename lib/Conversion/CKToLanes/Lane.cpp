@@ -1,0 +1,83 @@
+#include "Lane.h"
+
+#include "mlir/IR/Matchers.h"
+
+using namespace mlir;
+using namespace ck;
+
+LaneTile &Lane::define(Value tile, LaneTile::Producer producer) {
+  return *(tiles[tile] = std::make_unique<LaneTile>(
+               builder, distributionOf(tile)->count(Holder::Register), std::move(producer)));
+}
+
+Coordinates Lane::offsets(const Distribution &distribution, int rank) const {
+  Coordinates point = distribution.offsets(Holder::Wave, scalars.wave, rank);
+  for (auto [sum, part] : llvm::zip(point, distribution.offsets(Holder::Lane, scalars.lane, rank)))
+    sum += part;
+  return point;
+}
+
+Value Lane::guarded(Value condition, function_ref<Value()> body, Value otherwise) {
+  if (!condition || matchPattern(condition, m_One()))
+    return body();
+  if (matchPattern(condition, m_Zero()))
+    return otherwise;
+  auto branch = scf::IfOp::create(builder, otherwise ? TypeRange(otherwise) : TypeRange(), condition,
+                                  /*withElseRegion=*/static_cast<bool>(otherwise));
+  OpBuilder::InsertionGuard guard(builder);
+  builder.setInsertionPointToStart(branch.thenBlock());
+  Value result = body();
+  if (!otherwise)
+    return {};
+  scf::YieldOp::create(builder, result);
+  builder.setInsertionPointToStart(branch.elseBlock());
+  scf::YieldOp::create(builder, otherwise);
+  return branch.getResult(0);
+}
+
+Value Lane::advance(Value pointer, Value bytes) {
+  if (matchPattern(bytes, m_Zero()))
+    return pointer;
+  return scalars.pure<LLVM::GEPOp>(pointer.getType(), builder.getI8Type(), pointer, ValueRange(bytes));
+}
+
+Value Lane::ldsAddress(const Index &offset) {
+  // What fits an instruction's offset is added beside it, where LLVM will fold it in.
+  auto near = static_cast<int32_t>(offset.constant() < 0 ? 0 : offset.constant() % 65536);
+  Value base = advance(lds, scalars.emit(offset - near));
+  if (near == 0)
+    return base;
+  return LLVM::GEPOp::create(builder, base.getType(), builder.getI8Type(), base, LLVM::GEPArg(near),
+                             LLVM::GEPNoWrapFlags::inbounds | LLVM::GEPNoWrapFlags::nuw);
+}
+
+void Lane::defineStreamed(Value tile, SmallVector<Point> vectors, std::function<Value(size_t)> read) {
+  constexpr int64_t registersInFlight = 64;
+  int64_t streams = llvm::count_if(*tile.getParentBlock(), [](Operation &op) {
+    return isa<CollectOp>(op) || (isa<LoadOp>(op) && !cast<LoadOp>(op).getView().getType().getInLds());
+  });
+  int64_t words = llvm::divideCeilSigned(std::ssize(vectors.front()) * bytesOf(getElementTypeOrSelf(tile)), 4);
+  size_t window = readsAtOnce ? vectors.size() : std::max<int64_t>(1, registersInFlight / streams / words);
+
+  SmallVector<size_t, 0> vectorOf(distributionOf(tile)->count(Holder::Register));
+  for (auto [index, registers] : llvm::enumerate(vectors))
+    for (int64_t reg : registers)
+      vectorOf[reg] = index;
+  auto producer = [vectors = std::move(vectors), read = std::move(read), vectorOf, window,
+                   next = size_t{0}](LaneTile &self, ArrayRef<int64_t> wanted) mutable {
+    for (int64_t reg : wanted)
+      for (; next < std::min(vectorOf[reg] + window, vectors.size()); ++next)
+        self.set(vectors[next], read(next));
+  };
+  define(tile, std::move(producer)).fill(0);
+  streamed.push_back(tile);
+}
+
+void Lane::finishReads(function_ref<bool(Operation *)> which) {
+  llvm::erase_if(streamed, [&](Value tile) {
+    if (!which(tile.getDefiningOp()))
+      return false;
+    (*this)[tile].fillAll();
+    return true;
+  });
+}

@@ -1,0 +1,76 @@
+// The state of one kernel's lowering, and the lowering of each ck op.
+
+#ifndef CK_CONVERSION_CKTOLANES_LANE_H
+#define CK_CONVERSION_CKTOLANES_LANE_H
+
+#include "LaneTile.h"
+
+namespace ck {
+
+/// On an op of a lane's program: it is a matrix instruction, and takes this many cycles.
+inline constexpr llvm::StringLiteral cyclesAttrName = "ck.cycles";
+
+inline constexpr unsigned globalAddressSpace = 1, ldsAddressSpace = 3;
+
+class Lane {
+public:
+  /// `builder` is in the entry block of the lane's function.
+  Lane(const mlir::ImplicitLocOpBuilder &builder, const KernelSetup &setup)
+      : builder(builder), setup(setup), scalars(this->builder, setup) {}
+
+  LaneTile &operator[](mlir::Value tile) { return *tiles.at(tile); }
+  LaneTile &define(mlir::Value tile, LaneTile::Producer producer = nullptr);
+
+  /// The wave's and the lane's part of the coordinates in a tile.
+  Coordinates offsets(const Distribution &distribution, int rank) const;
+
+  /// Runs `body` where `condition` holds; null means everywhere. Its result, if it has one, is
+  /// `otherwise` in the other lanes.
+  mlir::Value guarded(mlir::Value condition, llvm::function_ref<mlir::Value()> body,
+                      mlir::Value otherwise = {});
+  mlir::Value zero(mlir::Type type) { return scalars.constant(builder.getZeroAttr(type)); }
+  /// `pointer` moved on by `bytes`, an integer value.
+  mlir::Value advance(mlir::Value pointer, mlir::Value bytes);
+  /// The address of byte `offset` of LDS.
+  mlir::Value ldsAddress(const Index &offset);
+
+  /// A tile that is read from global memory a vector at a time, by `read`. Reads are kept a window
+  /// ahead of their uses: far enough to overlap, and not so far that they fill the registers.
+  void defineStreamed(mlir::Value tile, llvm::SmallVector<Point> vectors,
+                      std::function<mlir::Value(size_t)> read);
+  /// Issues all that is left of the streamed tiles that `which` selects.
+  void finishReads(llvm::function_ref<bool(mlir::Operation *)> which);
+
+  mlir::ImplicitLocOpBuilder builder;
+  const KernelSetup &setup;
+  Scalars scalars;
+  /// The pointer to each memref, and to the data of each `ck.constant`.
+  llvm::DenseMap<mlir::Value, mlir::Value> pointers;
+  mlir::Value lds;
+  /// Set in a loop that is pipelined, where every read is issued in its place.
+  bool readsAtOnce = false;
+
+private:
+  llvm::DenseMap<mlir::Value, std::unique_ptr<LaneTile>> tiles;
+  llvm::SmallVector<mlir::Value> streamed;
+};
+
+/// Lowers the ops of a kernel's body at the lane's insertion point.
+mlir::LogicalResult lowerBody(Lane &lane, mlir::Block &body);
+
+void lower(Lane &lane, LoadOp op);
+void lower(Lane &lane, StoreOp op);
+void lower(Lane &lane, CopyOp op);
+
+mlir::LogicalResult lower(Lane &lane, MmaOp op);
+mlir::LogicalResult lower(Lane &lane, ConvertOp op);
+mlir::LogicalResult lower(Lane &lane, ReduceOp op);
+void lower(Lane &lane, BroadcastOp op);
+
+void lower(Lane &lane, PublishOp op);
+void lower(Lane &lane, CollectOp op);
+void lower(Lane &lane, ArriveOp op);
+
+} // namespace ck
+
+#endif // CK_CONVERSION_CKTOLANES_LANE_H

@@ -1,0 +1,182 @@
+// The ops that work on registers: products, conversions, reductions and broadcasts.
+
+#include "Lane.h"
+
+#include "ck/Layout/Redistribution.h"
+
+using namespace mlir;
+using namespace ck;
+
+static Value multiplyAdd(Lane &lane, const MatrixInstruction &instruction, Value a, Value b, Value c) {
+  ImplicitLocOpBuilder &builder = lane.builder;
+  Type type = c.getType();
+  switch (instruction.unit) {
+  case MatrixInstruction::Unit::MFMA:
+    return amdgpu::MFMAOp::create(builder, type, instruction.m, instruction.n, instruction.k,
+                                  /*blocks=*/1, a, b, c);
+  case MatrixInstruction::Unit::WMMA:
+    return amdgpu::WMMAOp::create(builder, type, instruction.m, instruction.n, instruction.k, a, b, c);
+  case MatrixInstruction::Unit::VALU:
+    if (isa<FloatType>(type))
+      return math::FmaOp::create(builder, a, b, c);
+    return arith::AddIOp::create(builder, arith::MulIOp::create(builder, a, b), c);
+  }
+  llvm_unreachable("unknown unit");
+}
+
+namespace {
+
+/// An operand's registers, in the vectors that instructions take, found by their row and their k.
+class Fragments {
+public:
+  Fragments(Lane &lane, Value operand, int64_t width) : tile(lane[operand]) {
+    for (Point &registers : tile.runs(width)) {
+      Point at = distributionOf(operand)->offsets(Holder::Register, registers.front(), 2);
+      rows.insert(at[0]);
+      steps.insert(at[1]);
+      fragments[{at[0], at[1]}].first = std::move(registers);
+    }
+  }
+
+  Value at(int64_t row, int64_t k) {
+    auto &[registers, value] = fragments[{row, k}];
+    return value ? value : value = tile.get(registers);
+  }
+
+  SetVector<int64_t> rows, steps;
+
+private:
+  LaneTile &tile;
+  DenseMap<std::pair<int64_t, int64_t>, std::pair<Point, Value>> fragments;
+};
+
+} // namespace
+
+LogicalResult ck::lower(Lane &lane, MmaOp op) {
+  const MatrixInstruction *instruction = findInstruction(lane.setup.chip, op.getInstruction().value_or(""));
+  const Distribution &layout = *distributionOf(op.getResult());
+  int rank = static_cast<int>(shapeOf(op).size());
+  if (!instruction || !instruction->fits(*distributionOf(op.getLhs()), *distributionOf(op.getRhs()), layout, rank))
+    return op.emitOpError("has distributions that do not fit its instruction; run --ck-distribute first");
+
+  Fragments lhs(lane, op.getLhs(), instruction->lhs().count(Holder::Register));
+  Fragments rhs(lane, op.getRhs(), instruction->rhs().count(Holder::Register));
+  LaneTile &result = lane.define(op);
+  DenseMap<std::pair<int64_t, int64_t>, std::pair<Point, Value>> sums;
+  for (Point &registers : result.runs(instruction->result().count(Holder::Register))) {
+    Point at = layout.offsets(Holder::Register, registers.front(), rank);
+    sums[{at[rank - 2], at[rank - 1]}] = {registers, lane[op.getAccumulator()].get(registers)};
+  }
+
+  // A slice is the steps of k that arrive in one read. Within it, the operand with fewer fragments
+  // stays in registers while the other streams past, and so the fewest are live at once.
+  int64_t slice = std::min<int64_t>(distributionOf(op.getLhs())->run(1), 16 / bytesOf(instruction->input));
+  bool lhsStreams = lhs.rows.size() >= rhs.rows.size();
+  for (ArrayRef<int64_t> rest = lhs.steps.getArrayRef(); !rest.empty();) {
+    ArrayRef<int64_t> steps = rest.take_while([&](int64_t k) { return k / slice == rest.front() / slice; });
+    rest = rest.drop_front(steps.size());
+    for (int64_t outer : (lhsStreams ? lhs : rhs).rows)
+      for (int64_t k : steps)
+        for (int64_t inner : (lhsStreams ? rhs : lhs).rows) {
+          auto [m, n] = lhsStreams ? std::pair(outer, inner) : std::pair(inner, outer);
+          Value a = lhs.at(m, k), b = rhs.at(n, k);
+          Value &sum = sums[{m, n}].second;
+          sum = multiplyAdd(lane, *instruction, a, b, sum);
+          sum.getDefiningOp()->setAttr(cyclesAttrName, lane.builder.getI32IntegerAttr(instruction->cycles));
+        }
+  }
+  for (auto &[registers, sum] : llvm::make_second_range(sums))
+    result.set(registers, sum);
+  return success();
+}
+
+/// The value that lane number `source` has in `value`.
+static Value fromLane(Lane &lane, Value value, const Index &source) {
+  ImplicitLocOpBuilder &builder = lane.builder;
+  Type word = builder.getI32Type(), bits = builder.getIntegerType(value.getType().getIntOrFloatBitWidth());
+  auto resize = [&](Value integer, Type type) {
+    return convertScalarToDtype(builder, builder.getLoc(), integer, type, /*isUnsignedCast=*/true);
+  };
+  auto permute = [&](Value part) -> Value {
+    return ROCDL::DsBpermuteOp::create(builder, word, lane.scalars.emit(source * 4), part);
+  };
+  if (!bits.isInteger(64))
+    return bitcast(builder, resize(permute(resize(bitcast(builder, value, bits), word)), bits), value.getType());
+  LaneTile halves(builder, 2);
+  halves.set({0, 1}, bitcast(builder, value, vectorOf(2, word)));
+  for (int64_t half : {0, 1})
+    halves.set(half, permute(halves.get(half)));
+  return bitcast(builder, halves.get({0, 1}), value.getType());
+}
+
+LogicalResult ck::lower(Lane &lane, ConvertOp op) {
+  const Distribution &from = *distributionOf(op.getSource()), &to = *distributionOf(op.getResult());
+  Redistribution plan = planRedistribution(from, to, shapeOf(op));
+  if (plan.route == Redistribution::Route::Lds)
+    return op.emitOpError("must go through LDS; run --ck-stage first");
+  int rank = static_cast<int>(shapeOf(op).size());
+  LaneTile &source = lane[op.getSource()], &result = lane.define(op);
+  source.fillAll();
+  for (auto [reg, sources] : llvm::zip(llvm::seq(result.size()), plan.sources)) {
+    if (plan.route == Redistribution::Route::Registers || sources.empty()) {
+      result.share(reg, source, sources.empty() ? 0 : sources.front());
+      continue;
+    }
+    Coordinates point = to.offsets(Holder::Lane, lane.scalars.lane, rank);
+    for (auto [sum, part] : llvm::zip(point, to.offsets(Holder::Register, reg, rank)))
+      sum += part;
+    Index holder = from.locate<Index>(Holder::Lane, point), held = from.locate<Index>(Holder::Register, point);
+    Value value;
+    for (int64_t candidate : sources) {
+      Value moved = fromLane(lane, source.get(candidate), holder);
+      value = !value ? moved
+                     : lane.scalars.select(lane.scalars.compare(arith::CmpIPredicate::eq, held, candidate),
+                                           moved, value);
+    }
+    result.set(reg, value);
+  }
+  return success();
+}
+
+/// The register of the narrow side of a reduction or broadcast that matches `reg` of the wide side.
+static int64_t projected(Value wide, int dim, int64_t reg, Value narrow) {
+  Point point = distributionOf(wide)->offsets(Holder::Register, reg, static_cast<int>(shapeOf(wide).size()));
+  point.erase(point.begin() + dim);
+  return distributionOf(narrow)->locate<int64_t>(Holder::Register, point);
+}
+
+LogicalResult ck::lower(Lane &lane, ReduceOp op) {
+  const Distribution &layout = *distributionOf(op.getSource());
+  int dim = static_cast<int>(op.getDim()), rank = static_cast<int>(shapeOf(op.getSource()).size());
+  if (layout.count(Holder::Wave, dim) != 1)
+    return op.emitOpError("reduces across waves; run --ck-distribute first");
+  auto combine = [&](Value a, Value b) {
+    return a ? arith::getReductionOp(op.getKind(), lane.builder, op.getLoc(), a, b) : b;
+  };
+  Value neutral = lane.scalars.constant(
+      arith::getIdentityValueAttr(op.getKind(), op.getType().getElementType(), lane.builder, op.getLoc()));
+
+  LaneTile &source = lane[op.getSource()], &result = lane.define(op);
+  SmallVector<Value> totals(result.size());
+  Index start = lane.offsets(layout, rank)[dim];
+  for (int64_t reg = 0; reg < source.size(); ++reg) {
+    Address inside;
+    inside.require({start + layout.offsets(Holder::Register, reg, rank)[dim], shapeOf(op.getSource())[dim]});
+    Value &total = totals[projected(op.getSource(), dim, reg, op)];
+    total = combine(total, lane.scalars.select(lane.scalars.holds(inside.bounds), source.get(reg), neutral));
+  }
+  // A butterfly over the lane bits that step along the dimension leaves the same total in each.
+  for (int64_t bit = 1; bit < layout.count(Holder::Lane); bit *= 2)
+    if (layout.offsets(Holder::Lane, bit, rank)[dim] != 0)
+      for (Value &total : totals)
+        total = combine(total, fromLane(lane, total, lane.scalars.lane ^ bit));
+  for (auto [reg, total] : llvm::enumerate(totals))
+    result.set(static_cast<int64_t>(reg), total);
+  return success();
+}
+
+void ck::lower(Lane &lane, BroadcastOp op) {
+  LaneTile &result = lane.define(op);
+  for (int64_t reg = 0; reg < result.size(); ++reg)
+    result.share(reg, lane[op.getSource()], projected(op, static_cast<int>(op.getDim()), reg, op.getSource()));
+}

@@ -1,0 +1,141 @@
+// The rest of the way is upstream's. This pass picks the patterns, and says what a barrier waits for.
+
+#include "Lane.h"
+
+#include "mlir/Conversion/AMDGPUToROCDL/AMDGPUToROCDL.h"
+#include "mlir/Conversion/ArithToLLVM/ArithToLLVM.h"
+#include "mlir/Conversion/ControlFlowToLLVM/ControlFlowToLLVM.h"
+#include "mlir/Conversion/LLVMCommon/ConversionTarget.h"
+#include "mlir/Conversion/LLVMCommon/TypeConverter.h"
+#include "mlir/Conversion/MathToLLVM/MathToLLVM.h"
+#include "mlir/Conversion/SCFToControlFlow/SCFToControlFlow.h"
+#include "mlir/Conversion/UBToLLVM/UBToLLVM.h"
+#include "mlir/Conversion/VectorToLLVM/ConvertVectorToLLVM.h"
+#include "mlir/Dialect/AMDGPU/Utils/Chipset.h"
+#include "mlir/Dialect/Arith/Transforms/Passes.h"
+#include "mlir/Dialect/Math/Transforms/Passes.h"
+#include "mlir/Transforms/DialectConversion.h"
+#include "mlir/Transforms/GreedyPatternRewriteDriver.h"
+
+namespace ck {
+#define GEN_PASS_DEF_LOWERTOLLVM
+#include "ck/Generated/Passes.h.inc"
+} // namespace ck
+
+using namespace mlir;
+using namespace ck;
+
+namespace {
+
+void lowerBarrier(BarrierOp barrier) {
+  ImplicitLocOpBuilder builder(barrier.getLoc(), barrier);
+  IntegerAttr loads = barrier.getLeaving() ? builder.getI32IntegerAttr(static_cast<int32_t>(std::min<uint64_t>(*barrier.getLeaving(), 63))) : nullptr;
+  amdgpu::MemoryCounterWaitOp::create(builder, loads, nullptr, /*ds=*/builder.getI32IntegerAttr(0), nullptr, nullptr);
+  ROCDL::SBarrierOp::create(builder);
+  barrier.erase();
+}
+
+/// Barriers already wait for copies into LDS. Without these scopes LLVM would wait for all of them
+/// again, before every LDS access.
+void separateCopies(LLVM::LLVMFuncOp function) {
+  Builder builder(function);
+  auto domain = LLVM::AliasScopeDomainAttr::get(builder.getContext(), builder.getStringAttr("ck.lds"));
+  auto scope = [&](StringRef name) {
+    return builder.getArrayAttr(LLVM::AliasScopeAttr::get(domain, builder.getStringAttr(name)));
+  };
+  ArrayAttr copies = scope("copies"), others = scope("others");
+  if (opsUnder<ROCDL::RawPtrBufferLoadLdsOp>(function).empty())
+    return;
+  function.walk([&](LLVM::AliasAnalysisOpInterface access) {
+    bool isCopy = isa<ROCDL::RawPtrBufferLoadLdsOp>(access);
+    if (llvm::none_of(access.getAccessedOperands(), [](Value pointer) {
+          return cast<LLVM::LLVMPointerType>(pointer.getType()).getAddressSpace() == ldsAddressSpace;
+        }))
+      return;
+    access.setAliasScopes(isCopy ? copies : others);
+    access.setNoAliasScopes(isCopy ? others : copies);
+  });
+}
+
+/// What the AMDGPU back end computes itself, to full precision. There is no device library.
+bool isNative(Operation *op) {
+  if (isa<math::ExpOp, math::Exp2Op, math::LogOp, math::Log2Op, math::Log10Op>(op))
+    return !getElementTypeOrSelf(op->getResult(0)).isF64();
+  return isa<math::AbsFOp, math::AbsIOp, math::CeilOp, math::FloorOp, math::TruncOp, math::RoundOp,
+             math::RoundEvenOp, math::CopySignOp, math::FmaOp, math::SqrtOp, math::RsqrtOp,
+             math::CountLeadingZerosOp, math::CountTrailingZerosOp, math::CtPopOp, math::IsNaNOp,
+             math::IsFiniteOp>(op);
+}
+
+LogicalResult expandMath(LLVM::LLVMFuncOp function) {
+  auto needsWork = [](Operation *op) {
+    return isa<math::MathDialect>(op->getDialect())
+               ? !isNative(op)
+               : isa<arith::CeilDivSIOp, arith::CeilDivUIOp, arith::FloorDivSIOp>(op);
+  };
+  auto ops = llvm::filter_to_vector(opsUnder<Operation *>(function), needsWork);
+  if (ops.empty())
+    return success();
+  RewritePatternSet patterns(function.getContext());
+  auto isApproximated = [](StringRef name) {
+    return !llvm::is_contained<StringRef>({"math.exp", "math.log", "math.log2", "math.rsqrt"}, name);
+  };
+  populateMathF32ExpansionPatterns(patterns, isApproximated);
+  populateMathPolynomialApproximationPatterns(patterns, isApproximated);
+  math::populateExpansionPatterns(patterns, {"tan", "sinh", "cosh", "asinh", "acosh", "atanh", "fpowi", "clampf"});
+  populateMathAlgebraicSimplificationPatterns(patterns);
+  arith::populateCeilFloorDivExpandOpsPatterns(patterns);
+  GreedyRewriteConfig config;
+  config.setStrictness(GreedyRewriteStrictness::ExistingAndNewOps).enableFolding(false).enableConstantCSE(false);
+  (void)applyOpPatternsGreedily(ops, std::move(patterns), config);
+  for (Operation *op : opsUnder<Operation *>(function))
+    if (needsWork(op))
+      return emitError(op->getLoc()) << "'" << op->getName() << "' is unsupported on "
+                                     << getElementTypeOrSelf(op->getOperand(0));
+  return success();
+}
+
+struct LowerToLLVM : ck::impl::LowerToLLVMBase<LowerToLLVM> {
+  void runOnOperation() override {
+    FailureOr<Chip> chip = targetOf(getOperation());
+    if (failed(chip))
+      return signalPassFailure();
+    LLVMTypeConverter types(&getContext());
+    RewritePatternSet patterns(&getContext());
+    populateSCFToControlFlowConversionPatterns(patterns);
+    cf::populateControlFlowToLLVMConversionPatterns(types, patterns);
+    arith::populateArithToLLVMConversionPatterns(types, patterns);
+    populateMathToLLVMConversionPatterns(types, patterns);
+    populateVectorToLLVMConversionPatterns(types, patterns);
+    ub::populateUBToLLVMConversionPatterns(types, patterns);
+    populateAMDGPUToROCDLConversionPatterns(types, patterns, *amdgpu::Chipset::parse(chip->name));
+    FrozenRewritePatternSet frozen(std::move(patterns));
+    LLVMConversionTarget target(getContext());
+    target.addLegalDialect<ROCDL::ROCDLDialect>();
+
+    auto lowerKernel = [&](LLVM::LLVMFuncOp function, const KernelSetup &setup) {
+      if (!isa<gpu::GPUModuleOp>(function->getParentOp()))
+        return success();
+      function.walk(lowerBarrier);
+      function.walk([](Operation *op) { op->removeAttr(cyclesAttrName); });
+      separateCopies(function);
+      Builder builder(function);
+      function->removeAttr("config");
+      function->setAttr("rocdl.kernel", builder.getUnitAttr());
+      function->setAttr("rocdl.reqd_work_group_size",
+                        builder.getDenseI32ArrayAttr({static_cast<int32_t>(setup.threads()), 1, 1}));
+      function->setAttr("rocdl.flat_work_group_size",
+                        builder.getStringAttr(llvm::formatv("{0},{0}", setup.threads()).str()));
+      if (failed(expandMath(function)))
+        return failure();
+      ConversionConfig config;
+      config.allowPatternRollback = false;
+      config.foldingMode = DialectConversionFoldingMode::Never;
+      return applyFullConversion(function, target, frozen, config);
+    };
+    if (failed(forEachKernel<LLVM::LLVMFuncOp>(getOperation(), lowerKernel)))
+      signalPassFailure();
+  }
+};
+
+} // namespace

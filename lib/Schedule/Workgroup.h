@@ -1,0 +1,34 @@
+// The cost model's two halves: what one workgroup needs and how fast it goes, and then how long the
+// device takes over all of them.
+
+#ifndef CK_SCHEDULE_WORKGROUP_H
+#define CK_SCHEDULE_WORKGROUP_H
+
+#include "ck/Schedule/CostModel.h"
+
+namespace ck {
+
+/// Times are in cycles, and for one step of k unless they say otherwise.
+struct WorkgroupModel {
+  WorkgroupModel(const Problem &problem, const Chip &chip, const MatrixInstruction &instruction,
+                 const Config &config);
+
+  int64_t registers, ldsBytes, resident;
+  /// On one SIMD, for one wave.
+  double matrix, issue;
+  /// On the units that a processor's workgroups share.
+  double lds, cache;
+  /// What a workgroup that is alone cannot hide.
+  double exposed;
+  /// What is requested from L2 for each operand, and how many steps ahead.
+  double lhsBytes, rhsBytes, depth;
+  /// For a whole tile.
+  double epilogue;
+};
+
+Prediction predict(const Problem &problem, const Chip &chip, const Config &config,
+                   const WorkgroupModel &workgroup);
+
+} // namespace ck
+
+#endif // CK_SCHEDULE_WORKGROUP_H
