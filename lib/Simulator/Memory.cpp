@@ -1,8 +1,10 @@
 #include "ck/Simulator/Memory.h"
 
 #include "llvm/ADT/STLExtras.h"
+#include "llvm/Support/Alignment.h"
 #include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/MathExtras.h"
+#include "llvm/Support/Process.h"
 
 #include <sys/mman.h>
 
@@ -16,6 +18,13 @@ constexpr uint64_t gap = uint64_t{1} << 33;
 constexpr uint64_t addressLimit = uint64_t{1} << 47;
 
 size_t mappedBytes(uint64_t bytes) { return std::max<uint64_t>(bytes, 1); }
+
+/// Maps fresh pages anywhere, or in place of those `at` an address. llvm::sys::Memory cannot map
+/// more than the host has, which a sparse buffer needs.
+void *mapZeros(void *at, size_t bytes) {
+  int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | (at ? MAP_FIXED : 0);
+  return mmap(at, bytes, PROT_READ | PROT_WRITE, flags, -1, 0);
+}
 
 } // namespace
 
@@ -35,11 +44,9 @@ llvm::Expected<Allocation> Memory::allocate(uint64_t bytes) {
     address = after(other.address, other.bytes);
   }
 
-  // llvm::sys::Memory cannot map more than the host has, which a sparse buffer needs.
   void *host = MAP_FAILED;
   if (bytes < addressLimit && after(address, bytes) < addressLimit)
-    host = mmap(nullptr, mappedBytes(bytes), PROT_READ | PROT_WRITE,
-                MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    host = mapZeros(nullptr, mappedBytes(bytes));
   if (host == MAP_FAILED)
     return llvm::createStringError("the simulator cannot allocate " + llvm::Twine(bytes) +
                                    " bytes");
@@ -67,13 +74,13 @@ llvm::Expected<llvm::MutableArrayRef<uint8_t>> Memory::view(DeviceAddress addres
 }
 
 void Memory::clear(llvm::MutableArrayRef<uint8_t> bytes) {
-  static const std::array<uint8_t, 4096> zeros{};
-  while (!bytes.empty()) {
-    auto piece = bytes.take_front(zeros.size());
-    if (!std::equal(piece.begin(), piece.end(), zeros.begin()))
-      llvm::fill(piece, 0);
-    bytes = bytes.drop_front(piece.size());
-  }
+  llvm::Align page(llvm::sys::Process::getPageSizeEstimate());
+  size_t head = std::min<size_t>(llvm::offsetToAlignedAddr(bytes.data(), page), bytes.size());
+  size_t whole = llvm::alignDown(bytes.size() - head, page.value());
+  if (whole && mapZeros(&bytes[head], whole) == MAP_FAILED)
+    whole = 0;
+  llvm::fill(bytes.take_front(head), 0);
+  llvm::fill(bytes.drop_front(head + whole), 0);
 }
 
 std::string Memory::describeStray(DeviceAddress address, uint64_t bytes) const {

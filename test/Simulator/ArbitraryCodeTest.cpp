@@ -19,13 +19,18 @@ constexpr size_t samples = 40000;
 /// Each sample is an instruction's worth of noise, then zeros and an `s_endpgm`. The opcode bits
 /// are uniform. The others are mostly clear, since a reserved bit makes an encoding invalid.
 std::vector<uint32_t> makeNoise(const Chip &chip) {
-  std::mt19937 random(1);
-  auto sparse = [&] { return random() & random() & (random() % 2 ? random() : ~0U); };
+  std::mt19937 random(static_cast<unsigned>(chip.generation));
+  auto sparse = [&] {
+    uint32_t bits = random();
+    for (unsigned thinnings = 1 + random() % 2; thinnings > 0; --thinnings)
+      bits &= random();
+    return bits;
+  };
   std::vector<uint32_t> words;
   for (size_t sample = 0; sample < samples; ++sample) {
     uint32_t end = chip.isRDNA() ? 0xbfb00000 : 0xbf810000;
     uint32_t first = (random() & 0xffff0000) | (sparse() & 0xffff) | (sample % 4 ? 1U << 31 : 0);
-    words.insert(words.end(), {first, static_cast<uint32_t>(sparse()), 0, end, end});
+    words.insert(words.end(), {first, sparse(), 0, end, end});
   }
   return words;
 }

@@ -23,9 +23,13 @@ protected:
 TEST_F(SimulatedMemory, StartsAsNaN) { EXPECT_THAT(read(allocate(2), 2), ElementsAre(0xff, 0xff)); }
 
 TEST_F(SimulatedMemory, ZeroesOnlyTheRange) {
-  DeviceAddress address = allocate(4);
-  llvm::cantFail(device->zero(address + 1, 2));
-  EXPECT_THAT(read(address, 4), ElementsAre(0xff, 0, 0, 0xff));
+  for (size_t bytes : {4, 300000}) {
+    DeviceAddress address = allocate(bytes);
+    llvm::cantFail(device->zero(address + 1, bytes - 2));
+    std::vector<uint8_t> expected(bytes);
+    expected.front() = expected.back() = 0xff;
+    EXPECT_EQ(read(address, bytes), expected);
+  }
 }
 
 TEST_F(SimulatedMemory, HoldsMoreThanTheHostHas) {

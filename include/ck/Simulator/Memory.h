@@ -41,7 +41,7 @@ public:
   /// Says how a range misses the allocations, such as "4 bytes at offset 64 of a 64-byte buffer".
   std::string describeStray(DeviceAddress address, uint64_t bytes) const;
 
-  /// Zeroes part of an allocation, without committing the pages that are zero already.
+  /// Zeroes part of an allocation, and gives its whole pages back to the host.
   static void clear(llvm::MutableArrayRef<uint8_t> bytes);
 
 private:

@@ -47,7 +47,7 @@ void Checker::after(Wave &wave) {
   if (!instruction.queue)
     return;
 
-  Ticket ticket = own.issue(wave);
+  Ticket ticket = own.issue(wave, *instruction.queue);
   for (const Access &access : wave.accesses()) {
     if (access.space == Access::Space::Lds) {
       own.checkLds(wave, access);
@@ -72,8 +72,7 @@ bool Checker::isWorthLogging(const Wave &wave, const Access &access) {
     return false;
   if (access.writes || wave.current->memory.coherent || coherence.isWritten(allocation))
     return true;
-  unsigned &logged = loadsLogged[allocation];
-  return logged < earlyLoadsLogged && ++logged;
+  return ++loadsLogged[allocation] <= earlyLoadsLogged;
 }
 
 void Checker::logAccess(const Wave &wave, const Access &access, Ticket ticket) {

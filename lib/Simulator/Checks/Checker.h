@@ -39,7 +39,7 @@ private:
   LdsRaces ldsRaces;
 
   GlobalLog log;
-  llvm::SmallDenseMap<DeviceAddress, unsigned, 8> loadsLogged;
+  llvm::SmallDenseMap<DeviceAddress, uint64_t, 8> loadsLogged;
 };
 
 } // namespace ck::sim

@@ -101,10 +101,9 @@ void Counters::mark(const Instruction &instruction, int change) {
       busy[number] += unitsOf(range) * change;
 }
 
-Ticket Counters::issue(const Wave &wave) {
+Ticket Counters::issue(const Wave &wave, Queue queue) {
   const Instruction &instruction = *wave.current;
   InFlight entry{&instruction};
-  Queue queue = *instruction.queue;
   if (instruction.memory.toLds) {
     if (const Access &to = wave.accesses().back(); to.lanes) {
       entry.ldsBegin = to.address[llvm::countr_zero(to.lanes)];

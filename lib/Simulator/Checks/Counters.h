@@ -31,7 +31,7 @@ public:
   /// Faults if the access touches LDS that one of the wave's own direct loads has yet to fill.
   void checkLds(Wave &wave, const Access &access) const;
 
-  Ticket issue(const Wave &wave);
+  Ticket issue(const Wave &wave, Queue queue);
   void wait(const PerQueue<uint8_t> &limits);
   const Progress &progress() const { return retired; }
 

@@ -27,8 +27,8 @@ u64 typed(u64 old, u64 data, u64) {
 template <typename T>
 Function orderedOperation(StringRef name) {
   return llvm::StringSwitch<Function>(name)
-      .Case("min", typed<T, [](T a, T b) { return a != a || b < a ? b : a; }>)
-      .Case("max", typed<T, [](T a, T b) { return a != a || b > a ? b : a; }>)
+      .Case("min", typed<T, [](T a, T b) { return std::isnan(a) || b < a ? b : a; }>)
+      .Case("max", typed<T, [](T a, T b) { return std::isnan(a) || b > a ? b : a; }>)
       .Default(nullptr);
 }
 

@@ -44,7 +44,7 @@ bool takePattern(Decoder &decoder, LaneShuffle &shuffle) {
     if (picks.empty())
       continue;
     for (auto [lane, from] : llvm::enumerate(shuffle.from))
-      from = static_cast<int8_t>(lane - lane % picks.size() + picks[lane % picks.size()]);
+      from = static_cast<int16_t>(lane - lane % picks.size() + picks[lane % picks.size()]);
     shuffle.zeroFills = name == "dpp8";
     return true;
   }
@@ -55,7 +55,7 @@ bool takePattern(Decoder &decoder, LaneShuffle &shuffle) {
     int amount = 0;
     decoder.unsupported |= !value->empty() && value->getAsInteger(0, amount);
     for (auto [lane, from] : llvm::enumerate(shuffle.from))
-      from = static_cast<int8_t>(pattern.source(static_cast<int>(lane), amount));
+      from = static_cast<int16_t>(pattern.source(static_cast<int>(lane), amount));
     return true;
   });
 }

@@ -28,11 +28,11 @@ f32 flush(f32 a) {
 // These two prefer a number to a NaN, and order -0 below +0.
 template <typename T>
 T lesser(T a, T b) {
-  return b != b || a < b || (a == b && std::signbit(a)) ? a : b;
+  return std::isnan(b) || a < b || (a == b && std::signbit(a)) ? a : b;
 }
 template <typename T>
 T greater(T a, T b) {
-  return b != b || a > b || (a == b && !std::signbit(a)) ? a : b;
+  return std::isnan(b) || a > b || (a == b && !std::signbit(a)) ? a : b;
 }
 // These two propagate NaN.
 template <typename T>
@@ -45,7 +45,7 @@ T greatest(T a, T b) {
 }
 
 f32 median(f32 a, f32 b, f32 c) {
-  if (a != a || b != b || c != c)
+  if (std::isnan(a) || std::isnan(b) || std::isnan(c))
     return lesser(lesser(a, b), c);
   return greater(lesser(a, b), lesser(greater(a, b), c));
 }
@@ -54,7 +54,7 @@ f32 median(f32 a, f32 b, f32 c) {
 template <typename Integer>
 Integer toInteger(f64 a) {
   using Limits = std::numeric_limits<Integer>;
-  return a != a ? 0 : static_cast<Integer>(std::clamp<f64>(a, Limits::min(), Limits::max()));
+  return std::isnan(a) ? 0 : static_cast<Integer>(std::clamp<f64>(a, Limits::min(), Limits::max()));
 }
 
 template <typename T>

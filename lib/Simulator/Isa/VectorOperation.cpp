@@ -5,7 +5,6 @@
 #include "Floats.h"
 
 using namespace ck::sim;
-using llvm::bit_cast;
 
 namespace {
 
@@ -35,7 +34,7 @@ CK_VECTORIZED void selectField(const Row &from, const Source &source, Row &to) {
   Row copy = from;
   unsigned shift = source.field.shift;
   uint32_t mask = source.field.mask() >> shift, keep = ~source.clear, flip = source.flip;
-  uint32_t sign = source.operand.signExtend ? 1U << (source.field.width - 1) : 0;
+  uint32_t sign = source.operand.signExtend ? mask ^ mask >> 1 : 0;
   for (unsigned lane = 0; lane < maxLanes; ++lane)
     to[lane] = ((((copy[lane] >> shift & mask) ^ sign) - sign) & keep) ^ flip;
 }
@@ -55,7 +54,7 @@ CK_VECTORIZED void writeField(const Row &__restrict from, const Destination &des
   }
   uint32_t mask = field.mask() >> field.shift;
   uint32_t keep = destination.rest == Destination::Rest::Kept ? ~field.mask() : 0;
-  uint32_t sign = destination.rest == Destination::Rest::Sign ? 1U << (field.width - 1) : 0;
+  uint32_t sign = destination.rest == Destination::Rest::Sign ? mask ^ mask >> 1 : 0;
   for (unsigned lane = 0; lane < maxLanes; ++lane) {
     uint32_t value = (((from[lane] & mask) ^ sign) - sign) << field.shift | (to[lane] & keep);
     to[lane] = lanes >> lane & 1 ? value : to[lane];

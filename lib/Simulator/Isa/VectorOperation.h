@@ -44,9 +44,9 @@ struct Destination {
 
 /// The lane from which each lane takes its first source, under DPP.
 struct LaneShuffle {
-  static constexpr int8_t none = -1;
+  static constexpr int none = -1;
 
-  std::array<int8_t, maxLanes> from{};
+  std::array<int16_t, maxLanes> from{};
   LaneMask enabled = ~LaneMask{0};
   /// Whether a lane without a source takes zero; else it writes nothing.
   bool zeroFills = false;
