@@ -100,7 +100,7 @@ private:
     std::vector<Array> inputs;
     for (const std::optional<Array> &input : job.inputs)
       inputs.push_back(*input);
-    Expected<std::string> verdict = options.verify(*job.function, inputs, outputs);
+    Expected<std::string> verdict = options.verify(job.function->name, job.call, inputs, outputs);
     if (!verdict)
       return verdict.takeError();
     report << *verdict << "\n";

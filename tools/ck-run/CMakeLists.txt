@@ -1,5 +1,2 @@
-if(NOT TARGET CKSimulator)
-  return()
-endif()
 add_executable(ck-run ck-run.cpp)
 target_link_libraries(ck-run PRIVATE CKRunner LLVM)

@@ -3,8 +3,7 @@
 #ifndef CK_RUNNER_RUNNER_H
 #define CK_RUNNER_RUNNER_H
 
-#include "ck/CodeObject/LaunchPlan.h"
-#include "ck/Runtime/Array.h"
+#include "ck/Runtime/Call.h"
 #include "ck/Simulator/Simulator.h"
 
 namespace ck {
@@ -34,7 +33,8 @@ struct RawLaunchOptions {
 
 /// Judges a function's outputs, given its inputs. On success it says what it has checked.
 using Verifier = std::function<llvm::Expected<std::string>(
-    const FunctionPlan &function, llvm::ArrayRef<Array> inputs, llvm::ArrayRef<Array> outputs)>;
+    llvm::StringRef function, const Call &call, llvm::ArrayRef<Array> inputs,
+    llvm::ArrayRef<Array> outputs)>;
 
 struct RunOptions {
   /// `Any` is HIP when a matching GPU is present, else the simulator.

@@ -1,0 +1,102 @@
+// Upstream's passes, and the few rewrites that they need first.
+
+#include "Lowering.h"
+
+#include "mlir/Dialect/Linalg/Transforms/Transforms.h"
+#include "mlir/Dialect/Linalg/Utils/Utils.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/InitAllDialects.h"
+#include "mlir/InitAllExtensions.h"
+#include "mlir/InitAllPasses.h"
+#include "mlir/Pass/PassManager.h"
+#include "mlir/Pass/PassRegistry.h"
+
+using namespace ck;
+using namespace mlir;
+
+static LogicalResult runPasses(ModuleOp module, StringRef pipeline) {
+  [[maybe_unused]] static const bool registered = (registerAllPasses(), true);
+  PassManager passes(module.getContext());
+  return success(succeeded(parsePassPipeline(pipeline, passes)) && succeeded(passes.run(module)));
+}
+
+static void returnOnlyArrays(func::FuncOp function) {
+  function.walk([&](func::ReturnOp op) {
+    OpBuilder builder(op);
+    for (OpOperand &result : op->getOpOperands())
+      if (Type type = result.get().getType(); !isa<ShapedType>(type))
+        result.set(tensor::FromElementsOp::create(builder, op.getLoc(),
+                                                  RankedTensorType::get({}, type), result.get()));
+    function.setType(builder.getFunctionType(function.getArgumentTypes(), op.getOperandTypes()));
+  });
+}
+
+/// Such as `linalg.softmax`.
+static void decomposeAggregates(func::FuncOp function) {
+  IRRewriter rewriter(function.getContext());
+  function.walk([&](linalg::AggregatedOpInterface op) {
+    rewriter.setInsertionPoint(op);
+    if (std::optional<SmallVector<Value>> results = op.decomposeOperation(rewriter))
+      rewriter.replaceOp(op, *results);
+  });
+}
+
+/// A strided `memref.copy` would otherwise call a runtime library.
+static void expandCopies(func::FuncOp function) {
+  function.walk([](memref::CopyOp op) {
+    OpBuilder builder(op);
+    linalg::makeMemRefCopyOp(builder, op.getLoc(), op.getSource(), op.getTarget());
+    op.erase();
+  });
+}
+
+LogicalResult reference::lowerToBuffers(func::FuncOp function) {
+  DialectRegistry registry;
+  registerAllDialects(registry);
+  registerAllExtensions(registry);
+  function.getContext()->appendDialectRegistry(registry);
+  function.getContext()->loadDialect<linalg::LinalgDialect>();
+
+  auto module = function->getParentOfType<ModuleOp>();
+  for (auto symbol : module.getOps<SymbolOpInterface>())
+    symbol.setPrivate();
+  function.setPublic();
+  if (failed(runPasses(module, "inline,symbol-dce")))
+    return failure();
+  returnOnlyArrays(function);
+  decomposeAggregates(function);
+  if (failed(runPasses(module, "convert-elementwise-to-linalg,func.func(arith-expand),"
+                               "one-shot-bufferize{bufferize-function-boundaries "
+                               "allow-return-allocs-from-loops "
+                               "function-boundary-type-conversion=identity-layout-map},"
+                               "linalg-generalize-named-ops,canonicalize")))
+    return failure();
+  expandCopies(function);
+  return success();
+}
+
+/// Moves innermost the loop that walks the most operands contiguously. Sums may be reordered, and
+/// this makes a matmul several times faster.
+static void orderLoops(RewriterBase &rewriter, linalg::GenericOp op) {
+  SmallVector<unsigned> order(llvm::seq(op.getNumLoops()));
+  auto contiguousOperands = [&](unsigned loop) {
+    return llvm::count_if(op.getIndexingMapsArray(), [&](AffineMap map) {
+      return map.getNumResults() > 0 && map.getResults().back().isFunctionOfDim(loop);
+    });
+  };
+  llvm::sort(order, [&](unsigned a, unsigned b) {
+    return std::pair(contiguousOperands(a), a) < std::pair(contiguousOperands(b), b);
+  });
+  if (op.getNumReductionLoops() > 0)
+    (void)linalg::interchangeGenericOp(rewriter, op, order);
+}
+
+LogicalResult reference::lowerToLLVM(ModuleOp module) {
+  IRRewriter rewriter(module.getContext());
+  module.walk([&](linalg::GenericOp op) { orderLoops(rewriter, op); });
+  return runPasses(module, "convert-linalg-to-loops,expand-strided-metadata,lower-affine,"
+                           "func.func(arith-expand),convert-scf-to-cf,convert-math-to-libm,"
+                           "convert-math-to-funcs,finalize-memref-to-llvm{use-generic-functions},"
+                           "convert-to-llvm,reconcile-unrealized-casts");
+}

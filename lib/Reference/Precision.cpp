@@ -1,0 +1,221 @@
+// The precision that the reference computes in, and the rounding that the compiler may differ by.
+
+#include "Lowering.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Interfaces/CastInterfaces.h"
+
+using namespace ck;
+using namespace mlir;
+
+static bool isFloatUnder(Type type, unsigned bits) {
+  return isa<FloatType>(type) && type.getIntOrFloatBitWidth() < bits;
+}
+
+static ElementType elementTypeOf(Type type) {
+  return ElementType::floating(cast<FloatType>(type).getFloatSemantics());
+}
+
+static Value castFloat(OpBuilder &builder, Value value, Type type) {
+  if (value.getType() == type)
+    return value;
+  if (isFloatUnder(value.getType(), type.getIntOrFloatBitWidth()))
+    return arith::ExtFOp::create(builder, value.getLoc(), type, value);
+  return arith::TruncFOp::create(builder, value.getLoc(), type, value);
+}
+
+static Value underlyingBuffer(Value view) {
+  while (auto op = view.getDefiningOp<ViewLikeOpInterface>())
+    view = op.getViewSource();
+  return view;
+}
+
+/// Whether a value that `op` computes goes on into other arithmetic than the step of a sum.
+static bool isIntermediate(Operation *op) {
+  auto parent = dyn_cast<linalg::GenericOp>(op->getParentOp());
+  auto isYield = llvm::IsaPred<linalg::YieldOp>;
+  return llvm::any_of(op->getUsers(), [&](Operation *user) {
+    bool isStepOfSum = parent && parent.getNumReductionLoops() > 0 && !isa<CastOpInterface>(op) &&
+                       llvm::all_of(user->getUsers(), isYield);
+    return !isYield(user) && !isStepOfSum;
+  });
+}
+
+reference::Rounding reference::findRounding(func::FuncOp function, int64_t longestSize) {
+  Rounding rounding;
+  auto addNarrow = [&](Type type) {
+    if (isFloatUnder(type, 32))
+      rounding.narrowSquares += std::pow(elementTypeOf(type).roundingError(), 2);
+  };
+  function.walk([&](Operation *op) {
+    if (!op->hasTrait<OpTrait::Elementwise>() || !isa<FloatType>(op->getResultTypes().front()))
+      return;
+    Type type = op->getResultTypes().front();
+    Type computed = isFloatUnder(type, 32) ? Float32Type::get(op->getContext()) : type;
+    rounding.arithmetic = std::max(rounding.arithmetic, elementTypeOf(computed).roundingError());
+    if (!isa<arith::ExtFOp, arith::SelectOp, arith::NegFOp>(op) && isIntermediate(op))
+      addNarrow(type);
+  });
+
+  // The buffers that hold rounded results. A fill or a copy rounds nothing.
+  llvm::DenseSet<Value> rounded;
+  function.walk([&](linalg::GenericOp op) {
+    for (OpOperand &operand : op->getOpOperands())
+      if (op.payloadUsesValueFromOperand(&operand) &&
+          rounded.erase(underlyingBuffer(operand.get())))
+        addNarrow(getElementTypeOrSelf(operand.get()));
+    for (OpOperand &init : op.getDpsInitsMutable())
+      if (op.getMatchingYieldValue(&init)->get().getParentBlock() == op.getBody() &&
+          op.getMatchingYieldValue(&init)->get().getDefiningOp())
+        rounded.insert(underlyingBuffer(init.get()));
+    int64_t terms = op.getNumReductionLoops() > 0;
+    for (auto [size, kind] : llvm::zip_equal(op.getStaticLoopRanges(), op.getIteratorTypesArray()))
+      if (kind == utils::IteratorType::reduction)
+        terms *= ShapedType::isDynamic(size) ? longestSize : size;
+    rounding.terms += terms;
+  });
+  return rounding;
+}
+
+namespace {
+
+/// Every narrow value that is computed gets a wide twin, which later arithmetic reads instead.
+class Widener {
+public:
+  explicit Widener(FloatType wide) : builder(wide.getContext()), wide(wide) {}
+
+  void run(func::FuncOp function) {
+    SmallVector<OpOperand *> sums;
+    function.walk([&](linalg::GenericOp op) {
+      for (OpOperand &init : op.getDpsInitsMutable())
+        if (op.getNumReductionLoops() > 0 && isNarrow(getElementTypeOrSelf(init.get())))
+          sums.push_back(widenAccumulator(op, init));
+    });
+    function.walk([&](Operation *op) {
+      if (op->hasTrait<OpTrait::Elementwise>() && !isa<CastOpInterface>(op))
+        widenArithmetic(op);
+    });
+    for (OpOperand *sum : sums) {
+      builder.setInsertionPoint(sum->getOwner());
+      sum->set(twinOf(sum->get()));
+    }
+  }
+
+private:
+  bool isNarrow(Type type) { return isFloatUnder(type, wide.getWidth()); }
+
+  Value twinOf(Value value) {
+    if (Value twin = twins.lookup(value))
+      return twin;
+    return isNarrow(value.getType()) ? castFloat(builder, value, wide) : value;
+  }
+
+  /// Makes `value` wide. Its users see it rounded, with the wide value as its twin.
+  void retype(Value value) {
+    Type narrow = value.getType();
+    value.setType(wide);
+    builder.setInsertionPointAfterValue(value);
+    Value rounded = castFloat(builder, value, narrow);
+    value.replaceAllUsesExcept(rounded, rounded.getDefiningOp());
+    twins[rounded] = value;
+  }
+
+  void widenArithmetic(Operation *op) {
+    builder.setInsertionPoint(op);
+    for (OpOperand &operand : op->getOpOperands())
+      operand.set(twinOf(operand.get()));
+    for (Value result : op->getResults())
+      if (isNarrow(result.getType()))
+        retype(result);
+  }
+
+  void copyConverting(Value from, Value to) {
+    unsigned rank = cast<MemRefType>(to.getType()).getRank();
+    linalg::GenericOp::create(builder, to.getLoc(), from, to,
+                              SmallVector<AffineMap>(2, builder.getMultiDimIdentityMap(rank)),
+                              SmallVector<utils::IteratorType>(rank, utils::IteratorType::parallel),
+                              [&](OpBuilder &body, Location loc, ValueRange elements) {
+                                linalg::YieldOp::create(
+                                    body, loc, castFloat(body, elements[0], elements[1].getType()));
+                              });
+  }
+
+  /// Sums into a wide copy of `init`. Returns the yield of the sum, which is still narrow.
+  OpOperand *widenAccumulator(linalg::GenericOp op, OpOperand &init) {
+    Value narrow = init.get();
+    builder.setInsertionPoint(op);
+    Value sum = memref::AllocOp::create(builder, op.getLoc(),
+                                        memref::getMixedSizes(builder, op.getLoc(), narrow), wide);
+    copyConverting(narrow, sum);
+    builder.setInsertionPointAfter(op);
+    copyConverting(sum, narrow);
+    init.set(sum);
+    retype(op.getMatchingBlockArgument(&init));
+    return op.getMatchingYieldValue(&init);
+  }
+
+  OpBuilder builder;
+  FloatType wide;
+  DenseMap<Value, Value> twins;
+};
+
+} // namespace
+
+void reference::widen(func::FuncOp function, FloatType wide) {
+  Widener(wide).run(function);
+  function.walk<WalkOrder::PostOrder, ReverseIterator>([](arith::TruncFOp op) {
+    if (op->use_empty())
+      op.erase();
+  });
+}
+
+std::vector<FloatCodec> reference::convertOnHost(func::FuncOp function) {
+  ImplicitLocOpBuilder builder(function.getLoc(), function);
+  Type i32 = builder.getI32Type(), f64 = builder.getF64Type();
+  auto declare = [&](StringRef name, Type from, Type to) {
+    auto callee = func::FuncOp::create(builder, name, builder.getFunctionType({i32, from}, to));
+    callee.setPrivate();
+    return callee;
+  };
+  func::FuncOp encode = declare(encodeFunction, f64, i32),
+               decode = declare(decodeFunction, i32, f64);
+
+  std::vector<FloatCodec> codecs;
+  DenseMap<Type, int64_t> numbers;
+  auto call = [&](func::FuncOp callee, Type type, Value value) {
+    auto [entry, isNew] = numbers.try_emplace(type, codecs.size());
+    if (isNew)
+      codecs.emplace_back(elementTypeOf(type));
+    Value number = arith::ConstantIntOp::create(builder, i32, entry->second);
+    return func::CallOp::create(builder, callee, ValueRange{number, value}).getResult(0);
+  };
+  auto bitsOf = [&](Type type) { return builder.getIntegerType(type.getIntOrFloatBitWidth()); };
+
+  // LLVM can extend the 16-bit types by itself, but rounds to them through its runtime library.
+  function.walk([&](CastOpInterface op) {
+    Value value = op->getOperand(0);
+    Type from = value.getType(), to = op->getResultTypes().front();
+    if (isa<arith::BitcastOp>(op) || !(isFloatUnder(from, 16) || isFloatUnder(to, 32)))
+      return;
+    builder.setInsertionPoint(op);
+    if (isFloatUnder(from, 16)) {
+      Value bits = arith::BitcastOp::create(builder, bitsOf(from), value);
+      value = call(decode, from, arith::ExtUIOp::create(builder, i32, bits));
+    }
+    if (isa<FloatType>(from) && isa<FloatType>(to))
+      value = castFloat(builder, value, isFloatUnder(to, 32) ? f64 : to);
+    else
+      value = builder
+                  .OpBuilder::create(op.getLoc(), op->getName().getIdentifier(), value,
+                                     isa<FloatType>(to) ? f64 : to)
+                  ->getResult(0);
+    if (isFloatUnder(to, 32))
+      value = arith::BitcastOp::create(
+          builder, to, arith::TruncIOp::create(builder, bitsOf(to), call(encode, to, value)));
+    op->replaceAllUsesWith(ValueRange(value));
+    op->erase();
+  });
+  return codecs;
+}

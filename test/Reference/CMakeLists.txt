@@ -1,0 +1,3 @@
+if(CK_ENABLE_COMPILER)
+  ck_unittest(ReferenceTest ReferenceTest.cpp LINK CKReference)
+endif()
