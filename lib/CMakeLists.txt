@@ -3,6 +3,7 @@ add_subdirectory(Target)
 add_subdirectory(CodeObject)
 add_subdirectory(Runtime)
 add_subdirectory(Simulator)
+add_subdirectory(Simulator/Timing)
 add_subdirectory(Runner)
 
 if(CK_ENABLE_COMPILER)

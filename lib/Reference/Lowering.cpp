@@ -79,7 +79,7 @@ LogicalResult reference::lowerToBuffers(func::FuncOp function) {
 /// Moves innermost the loop that walks the most operands contiguously. Sums may be reordered, and
 /// this makes a matmul several times faster.
 static void orderLoops(RewriterBase &rewriter, linalg::GenericOp op) {
-  SmallVector<unsigned> order(llvm::seq(op.getNumLoops()));
+  auto order = llvm::to_vector(llvm::seq(op.getNumLoops()));
   auto contiguousOperands = [&](unsigned loop) {
     return llvm::count_if(op.getIndexingMapsArray(), [&](AffineMap map) {
       return map.getNumResults() > 0 && map.getResults().back().isFunctionOfDim(loop);

@@ -165,7 +165,7 @@ private:
 
 void reference::widen(func::FuncOp function, FloatType wide) {
   Widener(wide).run(function);
-  function.walk<WalkOrder::PostOrder, ReverseIterator>([](arith::TruncFOp op) {
+  function.walk([](arith::TruncFOp op) {
     if (op->use_empty())
       op.erase();
   });

@@ -145,8 +145,8 @@ Error cannotLower() {
 }
 
 /// Runs a copy of `buffered`, computing in `wide` at least.
-Expected<std::vector<Array>> evaluate(ModuleOp buffered, FloatType wide, const Call &call,
-                                      ArrayRef<Array> inputs) {
+Expected<std::vector<Array>> runOnHost(ModuleOp buffered, mlir::FloatType wide, const Call &call,
+                                       ArrayRef<Array> inputs) {
   OwningOpRef<ModuleOp> module = buffered.clone();
   auto function = module->lookupSymbol<func::FuncOp>(entryName);
   FunctionType type = function.getFunctionType();
@@ -193,8 +193,8 @@ Expected<std::string> ck::verifyOnCpu(ModuleOp module, StringRef name, const Cal
       longestSize = std::max(longestSize, size);
   Rounding rounding = findRounding(function, longestSize);
 
-  Builder types(module.getContext());
-  auto expected = evaluate(*buffered, types.getF32Type(), call, inputs);
+  MLIRContext *context = module.getContext();
+  auto expected = runOnHost(*buffered, Float32Type::get(context), call, inputs);
   if (!expected)
     return expected.takeError();
   std::vector<Array> precise;
@@ -209,7 +209,8 @@ Expected<std::string> ck::verifyOnCpu(ModuleOp module, StringRef name, const Cal
       // Cancellation or a steep function can magnify rounding beyond what the types suggest. The
       // reference shows by how much when it is run again in f64.
       if (precise.empty())
-        if (Error error = evaluate(*buffered, types.getF64Type(), call, inputs).moveInto(precise))
+        if (Error error =
+                runOnHost(*buffered, Float64Type::get(context), call, inputs).moveInto(precise))
           return error;
       tolerance += 4 * compare(wanted, precise[index], 0).largestExcess;
       difference = compare(actual, wanted, tolerance);

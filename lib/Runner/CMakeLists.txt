@@ -1,1 +1,2 @@
-ck_library(CKRunner FunctionJob.cpp RawJob.cpp Runner.cpp LINK CKRuntime CKSimulator)
+ck_library(CKRunner FunctionJob.cpp Profile.cpp ProfileReport.cpp RawJob.cpp Runner.cpp Trace.cpp
+  LINK CKRuntime CKTiming)

@@ -1,7 +1,6 @@
-#include "Job.h"
+#include "Profile.h"
 
 #include "ck/Runtime/DeviceCall.h"
-#include "ck/Runtime/Hip.h"
 #include "ck/Runtime/Npy.h"
 
 #include "llvm/ADT/STLExtras.h"
@@ -41,6 +40,8 @@ private:
 };
 
 class Runner {
+  using Format = ProfileOptions::Format;
+
 public:
   Runner(StringRef bytes, const CodeObject &codeObject, Job job, const RunOptions &options,
          raw_ostream &report)
@@ -48,10 +49,12 @@ public:
         report(report) {}
 
   Error run() {
-    for (auto step : {&Runner::openDevice, &Runner::execute, &Runner::verify, &Runner::save})
+    for (auto step :
+         {&Runner::openDevice, &Runner::execute, &Runner::verify, &Runner::profile, &Runner::save})
       if (Error error = (this->*step)())
         return error;
     files.keep();
+    report << profileText;
     return Error::success();
   }
 
@@ -59,23 +62,33 @@ private:
   Error openDevice() {
     using Kind = RunOptions::DeviceKind;
     if (options.device != Kind::Simulator) {
-      Error error = openHipDevice(codeObject.chipName()).moveInto(device);
+      Error error = openHipDevice(codeObject.chipName()).moveInto(gpu);
       if (!error)
         return error;
       if (options.device == Kind::Hip)
         return createStringError(toString(std::move(error)) + "; --device sim runs without one");
       consumeError(std::move(error));
     }
-    Expected<const Chip &> chip = findChip(codeObject.chipName());
-    if (!chip)
-      return chip.takeError();
-    SimulatorOptions simulator = options.simulator;
+    Expected<const Chip &> found = findChip(codeObject.chipName());
+    if (!found)
+      return found.takeError();
+    chip = &*found;
     if (simulator.computeUnits == 0 && codeObject.plan())
       simulator.computeUnits = codeObject.plan()->computeUnits;
-    return createSimulator(*chip, simulator).moveInto(device);
+    return createSimulator(*chip, simulator).moveInto(simulated);
   }
 
+  bool wantsProfile() const {
+    return options.profile.format != Format::None || !options.profile.tracePath.empty();
+  }
+
+  /// Standard output holds nothing but the JSON, when that is asked for.
+  raw_ostream &status() { return options.profile.format == Format::Json ? errs() : report; }
+
   Error execute() {
+    if (wantsProfile() && !options.verify && job.outputPaths.empty())
+      return Error::success();
+    Device *device = gpu ? gpu.get() : simulated.get();
     Expected<std::unique_ptr<Module>> module = device->load(bytes);
     if (!module)
       return module.takeError();
@@ -89,8 +102,8 @@ private:
     for (size_t buffer : job.call.outputs)
       if (Error error = (*call)->read(buffer).moveInto(outputs.emplace_back()))
         return error;
-    report << "ran " << job.name << " on " << device->name() << " ("
-           << (device->name() == "sim" ? "simulated " : "") << device->chipName() << ")\n";
+    status() << "ran " << job.name << " on " << device->name() << " ("
+             << (device->name() == "sim" ? "simulated " : "") << device->chipName() << ")\n";
     return Error::success();
   }
 
@@ -103,8 +116,28 @@ private:
     Expected<std::string> verdict = options.verify(job.function->name, job.call, inputs, outputs);
     if (!verdict)
       return verdict.takeError();
-    report << *verdict << "\n";
+    status() << *verdict << "\n";
     return Error::success();
+  }
+
+  Error profile() {
+    if (!wantsProfile())
+      return Error::success();
+    // On hardware the values matter, since zeros draw less power and so run at a higher clock.
+    if (Error error = gpu ? fillInputs(job, options.function) : Error::success())
+      return error;
+    Expected<Profile> profile = gpu ? measureProfile(bytes, job, *gpu, options.profile)
+                                    : modelProfile(bytes, job, *chip, simulator, options.profile);
+    if (!profile)
+      return profile.takeError();
+    raw_string_ostream text(profileText);
+    (options.profile.format == Format::Json ? printProfileAsJson : printProfile)(*profile, text);
+    if (options.profile.tracePath.empty())
+      return Error::success();
+    return files.write(options.profile.tracePath, [&](raw_ostream &out) {
+      out << profile->trace;
+      return Error::success();
+    });
   }
 
   Error save() {
@@ -121,7 +154,13 @@ private:
   const RunOptions &options;
   raw_ostream &report;
 
-  std::unique_ptr<Device> device;
+  /// Either the GPU, or the other three.
+  std::unique_ptr<HipDevice> gpu;
+  std::unique_ptr<Device> simulated;
+  const Chip *chip = nullptr;
+  SimulatorOptions simulator = options.simulator;
+
+  std::string profileText;
   std::vector<Array> outputs;
   OutputFiles files;
 };

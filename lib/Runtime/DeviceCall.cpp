@@ -10,15 +10,15 @@ Expected<std::unique_ptr<DeviceCall>> DeviceCall::create(Device &device, Module 
                                                          const Call &call,
                                                          ArrayRef<std::optional<Array>> contents) {
   std::unique_ptr<DeviceCall> result(new DeviceCall(device, module, call));
-  for (auto [layout, zeroed] : zip_equal(call.buffers, call.zeroedBytes)) {
+  for (const BufferLayout &layout : call.buffers) {
     // An empty buffer still needs an address.
     Expected<DeviceAddress> address = device.allocate(std::max<uint64_t>(layout.bytes(), 1));
     if (!address)
       return address.takeError();
     result->addresses.push_back(*address);
-    if (Error error = zeroed ? device.zero(*address, zeroed) : Error::success())
-      return error;
   }
+  if (Error error = result->zeroCounters())
+    return error;
   for (auto [buffer, array] : enumerate(contents))
     if (Error error = array ? result->write(buffer, *array) : Error::success())
       return error;
@@ -28,6 +28,13 @@ Expected<std::unique_ptr<DeviceCall>> DeviceCall::create(Device &device, Module 
 DeviceCall::~DeviceCall() {
   for (DeviceAddress address : addresses)
     device.release(address);
+}
+
+Error DeviceCall::zeroCounters() {
+  for (auto [address, bytes] : zip_equal(addresses, call.zeroedBytes))
+    if (Error error = bytes ? device.zero(address, bytes) : Error::success())
+      return error;
+  return Error::success();
 }
 
 Error DeviceCall::run() {

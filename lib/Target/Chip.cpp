@@ -76,6 +76,19 @@ constexpr Chip chips[] = {
 
 } // namespace
 
+int Chip::operationsPerCycle(llvm::StringRef type) const {
+  if (type == "f64" || type == "i64")
+    return isRDNA() ? 8 : generation == Generation::CDNA4 ? 128 : 256;
+  if (type == "f32" || type == "i32")
+    return 256;
+  if (generation == Generation::CDNA4 && (type.starts_with("f4") || type.starts_with("f6")))
+    return 4 * f16OperationsPerCycle;
+  bool hasFastBytes = generation != Generation::CDNA2 && generation != Generation::RDNA3;
+  bool isNativeFp8 =
+      type.starts_with("f8") && type.ends_with("FNUZ") == (generation == Generation::CDNA3);
+  return f16OperationsPerCycle * (hasFastBytes && (isNativeFp8 || type == "i8") ? 2 : 1);
+}
+
 int Chip::residentWorkgroups(int waves, int vectorRegisters, int ldsBytes) const {
   if (vectorRegisters > registers.perWave || ldsBytes > lds.bytesPerWorkgroup)
     return 0;

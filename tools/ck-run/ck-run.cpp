@@ -55,6 +55,29 @@ struct Flags {
                      cl::value_desc("value"),
                      cl::desc("in.npy, in.npy:out.npy, zeros=BYTES, or a scalar such as i32=7")};
 
+  cl::OptionCategory timing{"Timing"};
+  Flag<ProfileOptions::Format> profile{
+      "profile",
+      cl::location(options.profile.format),
+      cl::cat(timing),
+      cl::ValueOptional,
+      cl::desc("Report the time: measured on hip, modelled on sim"),
+      cl::values(clEnumValN(ProfileOptions::Format::Text, "", ""),
+                 clEnumValN(ProfileOptions::Format::Text, "text", "For reading"),
+                 clEnumValN(ProfileOptions::Format::Json, "json", "One JSON object"))};
+  Flag<std::string> trace{"trace", cl::location(options.profile.tracePath), cl::cat(timing),
+                          cl::value_desc("file"), cl::desc("On sim, write a trace for Perfetto")};
+  ListFlag figures{"sim-figure",
+                   cl::location(options.profile.figures),
+                   cl::cat(timing),
+                   cl::CommaSeparated,
+                   cl::value_desc("name=value"),
+                   cl::desc("Changes a parameter of the timing model")};
+  Flag<uint32_t> warmup{"warmup", cl::location(options.profile.warmup), cl::cat(timing),
+                        cl::desc("On hip, the runs before timing starts (default: 10)")};
+  Flag<uint32_t> repeats{"repeats", cl::location(options.profile.repeats), cl::cat(timing),
+                         cl::desc("On hip, the runs to average (default: 100)")};
+
   cl::OptionCategory simulator{"The simulator"};
   Flag<bool> checks{"sim-checks", cl::location(options.simulator.checks), cl::cat(simulator),
                     cl::desc("Look for missing waits, races and the like (default: true)")};
@@ -87,7 +110,7 @@ Error run(const Flags &flags) {
 int main(int argc, char **argv) {
   InitLLVM init(argc, argv);
   Flags flags;
-  cl::HideUnrelatedOptions({&flags.general, &flags.raw, &flags.simulator});
+  cl::HideUnrelatedOptions({&flags.general, &flags.raw, &flags.timing, &flags.simulator});
   cl::ParseCommandLineOptions(argc, argv, "Runs AMDGPU code on a GPU or in the simulator\n");
   if (Error error = run(flags)) {
     outs().flush();

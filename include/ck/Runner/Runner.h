@@ -36,6 +36,18 @@ using Verifier = std::function<llvm::Expected<std::string>(
     llvm::StringRef function, const Call &call, llvm::ArrayRef<Array> inputs,
     llvm::ArrayRef<Array> outputs)>;
 
+struct ProfileOptions {
+  enum class Format : uint8_t { None, Text, Json };
+
+  Format format = Format::None;
+  /// For the simulator: where to write a Perfetto trace, and changes to its `timing::Figures`.
+  std::string tracePath;
+  std::vector<std::string> figures;
+  /// For HIP: the runs before timing starts, and the runs that are averaged.
+  uint32_t warmup = 10;
+  uint32_t repeats = 100;
+};
+
 struct RunOptions {
   /// `Any` is HIP when a matching GPU is present, else the simulator.
   enum class DeviceKind : uint8_t { Any, Hip, Simulator };
@@ -46,6 +58,7 @@ struct RunOptions {
   DeviceKind device = DeviceKind::Any;
   SimulatorOptions simulator;
   Verifier verify;
+  ProfileOptions profile;
 };
 
 /// Output files appear only if everything succeeds.

@@ -20,6 +20,9 @@ public:
   DeviceCall &operator=(const DeviceCall &) = delete;
   ~DeviceCall();
 
+  /// Only a run that failed or was cut short leaves them otherwise.
+  llvm::Error zeroCounters();
+
   llvm::Error run();
   llvm::Error launch(const CallLaunch &launch);
 

@@ -61,6 +61,10 @@ struct Chip {
   int computeUnitsPerProcessor() const { return isRDNA() ? 2 : 1; }
   static constexpr int simdsPerProcessor = 4;
 
+  /// The peak per compute unit for inputs of `type`, as MLIR spells it. A narrow type that the chip
+  /// lacks runs as f16.
+  int operationsPerCycle(llvm::StringRef type) const;
+
   /// How many workgroups with these needs fit one processor together; zero if none does.
   int residentWorkgroups(int waves, int vectorRegisters, int ldsBytes) const;
 };

@@ -1,0 +1,61 @@
+// The timing model's parameters. Capacities and sustained bandwidths come from `Chip`.
+
+#ifndef CK_SIMULATOR_TIMING_FIGURES_H
+#define CK_SIMULATOR_TIMING_FIGURES_H
+
+#include "ck/Target/Chip.h"
+
+namespace ck::sim::timing {
+
+/// What starting a kernel and learning that it has ended add to its time.
+constexpr double launchMicroseconds = 2.5;
+
+/// Times are in cycles. docs/simulator.md says which figures are published and which are fitted.
+struct Figures {
+  static Figures of(const Chip &chip);
+  /// Changes one figure, given as `name=value` with the name that the documentation uses.
+  llvm::Error set(llvm::StringRef assignment);
+
+  /// The clock with the matrix units idle, and with all of the chip's fully busy.
+  double peakGigahertz;
+  double loadedGigahertz;
+
+  /// A wave issues at most this often, and a vector instruction takes the vector unit this long.
+  double issueInterval;
+  double transcendentalCycles;
+  /// How long a matrix instruction keeps other vector instructions from issuing, at the most.
+  double matrixIssueCycles;
+  /// From issue to use, where the hardware and not the compiler waits for it.
+  double vectorLatency;
+  double scalarLatency;
+  double takenBranchCycles;
+  double barrierLatency;
+  /// From the end of a workgroup to the first instruction of the next in its place.
+  double dispatchLatency;
+  /// What each 64 bytes of code cost the first time that a processor runs them.
+  double coldFetchCycles;
+
+  double ldsLatency;
+  /// Between LDS and a pair of SIMDs.
+  double ldsReadBytesPerCycle;
+  double ldsWriteBytesPerCycle;
+
+  double lineBytes;
+  double l1Bytes;
+  /// The most bytes that a compute unit has in flight.
+  double windowBytes;
+  double scalarLoadLatency;
+  double l1Latency;
+  double l2Latency;
+  double lastLevelLatency;
+  double dramLatency;
+  /// In bytes per nanosecond, for the whole device.
+  double l2Bandwidth;
+  double lastLevelBandwidth;
+  double dramBandwidth;
+  double atomicBandwidth;
+};
+
+} // namespace ck::sim::timing
+
+#endif // CK_SIMULATOR_TIMING_FIGURES_H

@@ -1,0 +1,45 @@
+// How long a job takes: measured on HIP, modelled in the simulator.
+
+#ifndef CK_LIB_RUNNER_PROFILE_H
+#define CK_LIB_RUNNER_PROFILE_H
+
+#include "Job.h"
+
+#include "ck/Runtime/Hip.h"
+#include "ck/Simulator/Timing/Estimate.h"
+
+namespace ck {
+
+struct KernelProfile {
+  const CallLaunch *launch;
+  double microseconds = 0;
+  /// Only from the simulator.
+  std::optional<sim::timing::Estimate> estimate;
+  /// The launch, plus the longer of the useful operations at the chip's peak and the compulsory
+  /// bytes at DRAM's bandwidth. Zero if the work is not known.
+  double floorMicroseconds = 0;
+  bool isBoundByMemory = false;
+};
+
+struct Profile {
+  std::string name;
+  std::string device;
+  std::string chip;
+  double microseconds = 0;
+  std::vector<KernelProfile> kernels;
+  /// In Chrome's trace format, if it was asked for.
+  std::string trace;
+};
+
+llvm::Expected<Profile> modelProfile(llvm::StringRef codeObject, const Job &job, const Chip &chip,
+                                     const SimulatorOptions &simulator,
+                                     const ProfileOptions &options);
+llvm::Expected<Profile> measureProfile(llvm::StringRef codeObject, const Job &job,
+                                       HipDevice &device, const ProfileOptions &options);
+
+void printProfile(const Profile &profile, llvm::raw_ostream &out);
+void printProfileAsJson(const Profile &profile, llvm::raw_ostream &out);
+
+} // namespace ck
+
+#endif // CK_LIB_RUNNER_PROFILE_H

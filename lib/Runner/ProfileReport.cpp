@@ -1,0 +1,150 @@
+// A profile as text and as JSON.
+
+#include "Profile.h"
+
+#include "llvm/Support/FormatVariadic.h"
+#include "llvm/Support/JSON.h"
+
+using namespace ck;
+using namespace ck::sim::timing;
+using namespace llvm;
+
+namespace {
+
+/// The sums over a profile's kernels.
+struct Totals {
+  double operations = 0, floorMicroseconds = 0, cycles = 0;
+
+  explicit Totals(ArrayRef<KernelProfile> kernels) {
+    for (const KernelProfile &kernel : kernels) {
+      operations += static_cast<double>(kernel.launch->operations);
+      floorMicroseconds += kernel.floorMicroseconds;
+      cycles += kernel.estimate ? kernel.estimate->cycles : 0;
+    }
+  }
+};
+
+double teraflops(double operations, double microseconds) { return operations / microseconds / 1e6; }
+
+std::string printSizes(const std::array<uint32_t, 3> &sizes) {
+  return printShape({sizes[0], sizes[1], sizes[2]});
+}
+
+void printRate(const Totals &totals, double microseconds, raw_ostream &out) {
+  out << formatv("{0:f2} us", microseconds);
+  if (totals.operations > 0)
+    out << formatv(", {0:f1} TFLOPS", teraflops(totals.operations, microseconds));
+  if (totals.floorMicroseconds > 0)
+    out << formatv(", {0:p1} of the floor", totals.floorMicroseconds / microseconds);
+}
+
+void printSites(StringRef title, ArrayRef<Site> sites, bool withCause, raw_ostream &out) {
+  constexpr size_t mostSites = 10;
+  if (!sites.empty())
+    out << "  " << title << ":\n";
+  for (const Site &site : sites.take_front(mostSites))
+    out << formatv("  {0,7:p1}  {1,-8:x}{2,-27}{3}\n", site.share, site.offset,
+                   withCause ? describe(site.cause) : "bank conflict", site.text);
+}
+
+void printEstimate(const Estimate &estimate, raw_ostream &out) {
+  out << formatv("  {0:f0} cycles at {1:f2} GHz and the launch; {2} resident per processor\n",
+                 estimate.cycles, estimate.gigahertz, estimate.residentWorkgroups);
+  out << formatv("  matrix units {0:p1} busy\n", estimate.matrixBusy);
+  if (const std::optional<MainLoop> &loop = estimate.mainLoop)
+    out << formatv(
+        "  main loop at {0:x}: {1:f0} trips of {2:f0} cycles, matrix units {3:p1} busy\n",
+        loop->offset, loop->trips, loop->cyclesPerTrip, loop->matrixBusy);
+  out << formatv("  loads take {0:f1} MB from L2, {1:f1} MB from beyond it, {2:f1} MB from DRAM\n",
+                 estimate.l2Bytes / 1e6, estimate.lastLevelBytes / 1e6, estimate.dramBytes / 1e6);
+  out << formatv("  bank conflicts take {0:p1} of the LDS cycles\n", estimate.bankConflicts);
+  printSites("conflicts, as a share of the LDS cycles", estimate.conflicts, false, out);
+  printSites("stalls, as a share of the waves' time", estimate.stalls, true, out);
+}
+
+void writeRate(const Totals &totals, double microseconds, json::OStream &out) {
+  out.attribute("microseconds", microseconds);
+  if (totals.operations > 0)
+    out.attribute("tflops", teraflops(totals.operations, microseconds));
+  if (totals.floorMicroseconds > 0) {
+    out.attribute("floor_microseconds", totals.floorMicroseconds);
+    out.attribute("floor_share", totals.floorMicroseconds / microseconds);
+  }
+}
+
+void writeSites(StringRef key, ArrayRef<Site> sites, bool withCause, json::OStream &out) {
+  out.attributeArray(key, [&] {
+    for (const Site &site : sites)
+      out.object([&] {
+        out.attribute("offset", site.offset);
+        out.attribute("instruction", site.text);
+        if (withCause)
+          out.attribute("cause", describe(site.cause));
+        out.attribute("share", site.share);
+      });
+  });
+}
+
+void writeEstimate(const Estimate &estimate, json::OStream &out) {
+  out.attribute("cycles", std::llround(estimate.cycles));
+  out.attribute("gigahertz", estimate.gigahertz);
+  out.attribute("resident_workgroups", estimate.residentWorkgroups);
+  out.attribute("matrix_busy", estimate.matrixBusy);
+  out.attribute("matrix_operations", std::round(estimate.matrixOperations));
+  if (const std::optional<MainLoop> &loop = estimate.mainLoop)
+    out.attribute("main_loop", json::Object{{"offset", loop->offset},
+                                            {"trips", loop->trips},
+                                            {"cycles_per_trip", loop->cyclesPerTrip},
+                                            {"matrix_busy", loop->matrixBusy}});
+  out.attribute("l2_bytes", std::round(estimate.l2Bytes));
+  out.attribute("last_level_bytes", std::round(estimate.lastLevelBytes));
+  out.attribute("dram_bytes", std::round(estimate.dramBytes));
+  out.attribute("bank_conflict_share", estimate.bankConflicts);
+  writeSites("bank_conflicts", estimate.conflicts, false, out);
+  writeSites("stalls", estimate.stalls, true, out);
+}
+
+} // namespace
+
+void ck::printProfile(const Profile &profile, raw_ostream &out) {
+  out << formatv("{0} on {1} ({2}), {3}: ", profile.name, profile.device, profile.chip,
+                 profile.device == "sim" ? "modelled" : "measured");
+  printRate(Totals(profile.kernels), profile.microseconds, out);
+  out << "\n";
+  for (const KernelProfile &kernel : profile.kernels) {
+    const CallLaunch &launch = *kernel.launch;
+    out << formatv("kernel {0}, grid {1}, block {2}: ", launch.kernel, printSizes(launch.grid),
+                   printSizes(launch.block));
+    printRate(Totals(kernel), kernel.microseconds, out);
+    if (kernel.floorMicroseconds > 0)
+      out << (kernel.isBoundByMemory ? ", which DRAM sets" : ", which arithmetic sets");
+    out << "\n";
+    if (kernel.estimate)
+      printEstimate(*kernel.estimate, out);
+  }
+}
+
+void ck::printProfileAsJson(const Profile &profile, raw_ostream &stream) {
+  json::OStream out(stream, 2);
+  out.object([&] {
+    Totals totals(profile.kernels);
+    out.attribute("device", profile.device);
+    out.attribute("chip", profile.chip);
+    out.attribute("modelled", profile.device == "sim");
+    writeRate(totals, profile.microseconds, out);
+    if (profile.device == "sim")
+      out.attribute("cycles", std::llround(totals.cycles));
+    out.attributeArray("kernels", [&] {
+      for (const KernelProfile &kernel : profile.kernels)
+        out.object([&] {
+          out.attribute("name", json::fixUTF8(kernel.launch->kernel));
+          out.attribute("grid", json::Array(kernel.launch->grid));
+          out.attribute("block", json::Array(kernel.launch->block));
+          writeRate(Totals(kernel), kernel.microseconds, out);
+          if (kernel.estimate)
+            writeEstimate(*kernel.estimate, out);
+        });
+    });
+  });
+  stream << "\n";
+}

@@ -1,0 +1,34 @@
+// How much work each workgroup of a launch does.
+
+#ifndef CK_LIB_SIMULATOR_TIMING_CENSUS_H
+#define CK_LIB_SIMULATOR_TIMING_CENSUS_H
+
+#include "Walker.h"
+
+namespace ck::sim::timing {
+
+/// The paths of every workgroup if that is affordable, else of evenly spaced ones. Workgroups run
+/// one after another, so the last to arrive at a counter is the one with the highest index.
+class Census {
+public:
+  static llvm::Expected<Census> take(Walker &walker);
+
+  /// A workgroup, standing for itself and those before the next sample.
+  struct Sample {
+    uint64_t workgroup;
+    uint64_t population;
+    Path path;
+    double instructions;
+  };
+
+  const Sample &longest() const;
+  const Sample &median() const;
+  /// Per workgroup.
+  Path meanPath(const FlowGraph &graph) const;
+
+  std::vector<Sample> samples;
+};
+
+} // namespace ck::sim::timing
+
+#endif // CK_LIB_SIMULATOR_TIMING_CENSUS_H

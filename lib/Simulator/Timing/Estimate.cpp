@@ -1,0 +1,260 @@
+// The steps of an estimate:
+//
+//   1. A census finds how often each workgroup runs each block.
+//   2. The longest workgroup is recorded, with long loops cut short.
+//   3. A model of the caches finds where the launch's loads are served.
+//   4. One processor plays the recording, with its share of the bandwidth. That prices each block.
+//   5. The priced workgroups are dealt to the processors.
+//
+// The last two are repeated until the clock agrees with the load that results.
+
+#include "Dispatch.h"
+#include "Sample.h"
+
+#include "llvm/ADT/STLExtras.h"
+#include "llvm/ADT/Sequence.h"
+
+#include <cmath>
+
+using namespace ck;
+using namespace ck::sim;
+using namespace ck::sim::timing;
+
+namespace {
+
+double matrixCyclesOf(const Block &block) {
+  double cycles = 0;
+  for (const Instruction *instruction : block.instructions)
+    cycles += instruction->matrix.cycles;
+  return cycles;
+}
+
+void sortSites(std::vector<Site> &sites) {
+  constexpr double leastShare = 5e-4;
+  llvm::erase_if(sites, [](const Site &site) { return !(site.share >= leastShare); });
+  std::ranges::sort(sites, {},
+                    [](const Site &s) { return std::tuple(-s.share, s.offset, s.cause); });
+}
+
+class LaunchModel {
+public:
+  LaunchModel(Walker &walker, const Figures &figures, Census census)
+      : walker(walker), launch(walker.launch), graph(walker.graph), figures(figures),
+        census(std::move(census)), buffers(launch.memory), processors(processorsOf(launch)),
+        places(std::min<uint64_t>(launch.workgroups(),
+                                  uint64_t{processors} * launch.workgroupsPerProcessor())) {}
+
+  /// Adds to `written` the buffers that the launch writes.
+  llvm::Error prepare(std::vector<DeviceAddress> &written) {
+    if (llvm::Error error =
+            Cast::record(walker, census, residentsFor(places), figures, buffers).moveInto(cast))
+      return error;
+    countVisits();
+    demand.lines.resize(buffers.all().size());
+    demand.warm = written;
+    forEachEvent([&](const Event &event, double inSubject, double inLaunch) {
+      DeviceAddress address = buffers.all()[event.buffer].address;
+      if (isCachedLoad(*event.instruction)) {
+        demand.lines[event.buffer] += inLaunch * event.lines;
+        demand.loadsPerWorkgroup += inSubject;
+      } else if (event.lines > 0 && !llvm::is_contained(written, address)) {
+        written.push_back(address);
+      }
+    });
+    return findMisses(walker, figures, demand, buffers).moveInto(misses);
+  }
+
+  Estimate run(bool keepsTimeline) {
+    Estimate estimate{.residentWorkgroups = residentsFor(places)};
+    double matrixCycles = 0;
+    for (auto [block, count] : llvm::zip_equal(graph.blocks, visits)) {
+      matrixCycles += count * matrixCyclesOf(block);
+      for (const Instruction *instruction : block.instructions)
+        estimate.matrixOperations += 2 * count * instruction->matrix.multiplyAdds;
+    }
+
+    constexpr unsigned mostAttempts = 5;
+    std::optional<Measurement> full;
+    double clock = clockAt(matrixCycles > 0 ? 0.7 : 0);
+    for (unsigned attempt = 0;
+         attempt < mostAttempts && std::abs(clock - estimate.gigahertz) > clock / 400; ++attempt) {
+      estimate.gigahertz = clock;
+      estimate.timeline.clear();
+      full.emplace(walker, figures, surroundingsOf(places, clock), cast, residentsFor(places),
+                   keepsTimeline ? &estimate.timeline : nullptr);
+      estimate.cycles = gridCycles(*full, clock);
+      estimate.microseconds = launchMicroseconds + estimate.cycles / clock / 1e3;
+      double simds = Chip::simdsPerProcessor * launch.chip.computeUnits /
+                     static_cast<double>(launch.chip.computeUnitsPerProcessor());
+      clock = clockAt(matrixCycles / simds / (estimate.microseconds * clock * 1e3));
+    }
+    estimate.matrixBusy = matrixCycles / (Chip::simdsPerProcessor * processors * estimate.cycles);
+    estimate.mainLoop = describeMainLoop(*full);
+    describeStalls(*full, estimate);
+    describeMemory(estimate);
+    return estimate;
+  }
+
+private:
+  /// Power limits the clock. `load` is the share of the time that the chip's matrix units are busy.
+  double clockAt(double load) const {
+    return std::lerp(figures.peakGigahertz, figures.loadedGigahertz, std::min(load, 1.0));
+  }
+
+  /// On the busiest processor, while `running` workgroups are on the device.
+  unsigned residentsFor(uint64_t running) const { return llvm::divideCeil(running, processors); }
+
+  Surroundings surroundingsOf(uint64_t running, double clock) const {
+    return {clock, residentsFor(running) / static_cast<double>(running), misses, participation};
+  }
+
+  /// The census follows first waves only. The others are taken to be to them as in the subject.
+  void countVisits() {
+    Path mean = census.meanPath(graph);
+    llvm::ArrayRef<Path> waves = cast.subject.longer.whole;
+    for (unsigned block : llvm::seq<unsigned>(graph.blocks.size())) {
+      double first = waves.front().blocks[block], all = Recording::total(waves, block);
+      double ratio = first > 0 ? mean.blocks[block] / first
+                               : mean.instructions(graph) / waves.front().instructions(graph);
+      double each = all > 0 ? all * ratio : mean.blocks[block] * static_cast<double>(waves.size());
+      visits.push_back(each * static_cast<double>(launch.workgroups()));
+      participation.push_back(std::min(ratio, 1.0));
+    }
+  }
+
+  /// With how many issues each recorded one stands for, in the subject and in the whole launch.
+  void forEachEvent(llvm::function_ref<void(const Event &, double, double)> visit) const {
+    const Recording &recording = cast.subject.longer;
+    std::vector<double> recorded, whole;
+    for (unsigned block : llvm::seq<unsigned>(graph.blocks.size())) {
+      recorded.push_back(Recording::total(recording.recorded, block));
+      whole.push_back(Recording::total(recording.whole, block));
+    }
+    for (const std::vector<Event> &wave : recording.waves)
+      for (const Event &event : wave) {
+        unsigned block = graph.blockOf(*event.instruction);
+        visit(event, whole[block] / recorded[block], visits[block] / recorded[block]);
+      }
+  }
+
+  /// What a round of workgroups takes more, or less, for following another round.
+  double handoverCycles(const Measurement &full, double clock) const {
+    unsigned residents = residentsFor(places);
+    if (launch.workgroups() == places || residents == 1)
+      return figures.dispatchLatency;
+    auto queue = cast.round(&TwoCuts<Recording>::shorter, residents);
+    queue.append(cast.round(&TwoCuts<Recording>::shorter, residents));
+    return runProcessor(walker, figures, surroundingsOf(places, clock), queue, residents).cycles -
+           2 * full.shorterCycles();
+  }
+
+  double gridCycles(const Measurement &full, double clock) const {
+    std::vector<Batch> batches;
+    for (const Census::Sample &sample : census.samples)
+      batches.push_back({sample.population, full.cycles(sample.path)});
+    const Path &longest = census.longest().path;
+    double cycles =
+        dispatchCycles(batches, places, handoverCycles(full, clock), [&](uint64_t left) {
+          Measurement tail(walker, figures, surroundingsOf(left, clock), cast, residentsFor(left));
+          return tail.cycles(longest) / full.cycles(longest);
+        });
+
+    double codeBytes = 0;
+    for (auto [block, count] : llvm::zip_equal(graph.blocks, longest.blocks))
+      for (const Instruction *instruction : block.instructions)
+        codeBytes += count > 0 ? instruction->bytes : 0;
+    return cycles + codeBytes / 64 * figures.coldFetchCycles;
+  }
+
+  std::optional<MainLoop> describeMainLoop(const Measurement &full) const {
+    llvm::ArrayRef<Path> waves = cast.subject.longer.whole;
+    const Path &path = waves.front();
+    std::optional<MainLoop> best;
+    std::pair<double, double> most{0, 0};
+    for (const Loop &loop : graph.loops) {
+      double trips = path.blocks[loop.header], matrixCycles = 0, instructions = 0, cycles = 0;
+      for (unsigned index : loop.blocks.set_bits()) {
+        const Block &block = graph.blocks[index];
+        matrixCycles += path.blocks[index] * matrixCyclesOf(block);
+        instructions += path.blocks[index] * static_cast<double>(block.instructions.size());
+        cycles += path.blocks[index] * full.cyclesPerVisit(index);
+      }
+      if (!loop.isInnermost || std::pair(matrixCycles, instructions) <= most)
+        continue;
+      most = {matrixCycles, instructions};
+      double wavesPerSimd =
+          static_cast<double>(waves.size()) * residentsFor(places) / Chip::simdsPerProcessor;
+      best = {graph.blocks[loop.header].instructions.front()->offset, trips, cycles / trips,
+              std::min(matrixCycles * wavesPerSimd / cycles, 1.0)};
+    }
+    return best;
+  }
+
+  void describeStalls(const Measurement &full, Estimate &estimate) const {
+    double waveCycles = full.cycles(census.longest().path) * launch.wavesPerWorkgroup();
+    for (const Block &block : graph.blocks)
+      for (const Instruction *instruction : block.instructions)
+        for (unsigned number : llvm::seq(stallCount)) {
+          auto cause = static_cast<Stall>(number);
+          if (double cycles = full.stallCycles(*instruction, cause); cycles > 0)
+            estimate.stalls.push_back(
+                {instruction->offset, instruction->text, cycles / waveCycles, cause});
+        }
+    sortSites(estimate.stalls);
+  }
+
+  void describeMemory(Estimate &estimate) const {
+    llvm::DenseMap<const Instruction *, double> conflicts;
+    double bankCycles = 0, conflictCycles = 0;
+    forEachEvent([&](const Event &event, double inSubject, double) {
+      bankCycles += inSubject * event.bankCycles;
+      conflictCycles += inSubject * event.conflictCycles;
+      if (event.conflictCycles > 0)
+        conflicts[event.instruction] += inSubject * event.conflictCycles;
+    });
+    estimate.bankConflicts = conflictCycles / std::max(bankCycles, 1.0);
+    for (auto [instruction, cycles] : conflicts)
+      estimate.conflicts.push_back({instruction->offset, instruction->text, cycles / bankCycles});
+    sortSites(estimate.conflicts);
+
+    for (auto [lines, missed] : llvm::zip(demand.lines, misses)) {
+      estimate.l2Bytes += lines * figures.lineBytes * missed.l1;
+      estimate.lastLevelBytes += lines * figures.lineBytes * missed.l2;
+      estimate.dramBytes += lines * figures.lineBytes * missed.lastLevel;
+    }
+  }
+
+  Walker &walker;
+  const KernelLaunch &launch;
+  const FlowGraph &graph;
+  const Figures &figures;
+  Census census;
+  BufferTable buffers;
+  unsigned processors;
+  /// How many workgroups are on the device together, at the most.
+  uint64_t places;
+
+  Cast cast;
+  /// By block: how often all the launch's waves run it, and `Surroundings::participation`.
+  std::vector<double> visits, participation;
+  Demand demand;
+  std::vector<Misses> misses;
+};
+
+} // namespace
+
+llvm::Expected<Estimate> Estimator::estimate(const KernelLaunch &launch) {
+  Wave probe(launch, Fidelity::Addresses, {}, 0);
+  probe.start(0);
+  llvm::Expected<FlowGraph> graph = FlowGraph::build(*probe.next);
+  if (!graph)
+    return graph.takeError();
+  Walker walker(launch, *graph);
+  llvm::Expected<Census> census = Census::take(walker);
+  if (!census)
+    return census.takeError();
+  LaunchModel model(walker, figures, std::move(*census));
+  if (llvm::Error error = model.prepare(written))
+    return error;
+  return model.run(keepsTimeline);
+}

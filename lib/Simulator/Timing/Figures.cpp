@@ -1,0 +1,95 @@
+#include "ck/Simulator/Timing/Figures.h"
+
+#include "llvm/ADT/STLExtras.h"
+#include "llvm/ADT/StringExtras.h"
+
+using namespace ck;
+using namespace ck::sim::timing;
+
+Figures Figures::of(const Chip &chip) {
+  constexpr double KiB = 1024;
+  const MemorySystem &memory = chip.memory;
+  Figures figures{.peakGigahertz = chip.peakGigahertz,
+                  .loadedGigahertz = chip.loadedGigahertz,
+                  .issueInterval = 4,
+                  .transcendentalCycles = 16,
+                  .matrixIssueCycles = 4,
+                  .vectorLatency = 0,
+                  .scalarLatency = 0,
+                  .takenBranchCycles = 16,
+                  .barrierLatency = 8,
+                  .dispatchLatency = 400,
+                  .coldFetchCycles = 0,
+                  .ldsLatency = 48,
+                  .ldsReadBytesPerCycle = 64,
+                  .ldsWriteBytesPerCycle = 64,
+                  .lineBytes = 128,
+                  .l1Bytes = 32 * KiB,
+                  .windowBytes = 32 * KiB,
+                  .scalarLoadLatency = 200,
+                  .l1Latency = 120,
+                  .l2Latency = 250,
+                  .lastLevelLatency = 500,
+                  .dramLatency = 800,
+                  .l2Bandwidth = memory.l2Bandwidth,
+                  .lastLevelBandwidth =
+                      memory.lastLevelBytes ? memory.lastLevelBandwidth : memory.dramBandwidth,
+                  .dramBandwidth = memory.dramBandwidth,
+                  .atomicBandwidth = memory.l2Bandwidth / 8};
+  switch (chip.generation) {
+  case Generation::CDNA2:
+    figures.lineBytes = 64;
+    figures.l1Bytes = 16 * KiB;
+    break;
+  case Generation::CDNA3:
+    break;
+  case Generation::CDNA4:
+    figures.transcendentalCycles = 8;
+    figures.matrixIssueCycles = 8;
+    figures.ldsReadBytesPerCycle = 128;
+    break;
+  case Generation::RDNA3:
+  case Generation::RDNA4:
+    // From LLVM's scheduling model. A WMMA takes the vector unit for all of its cycles.
+    figures.issueInterval = 1;
+    figures.transcendentalCycles = 4;
+    figures.matrixIssueCycles = 64;
+    figures.vectorLatency = 5;
+    figures.scalarLatency = 2;
+    figures.ldsReadBytesPerCycle = figures.ldsWriteBytesPerCycle = 128;
+    break;
+  }
+  return figures;
+}
+
+llvm::Error Figures::set(llvm::StringRef assignment) {
+  static constexpr std::pair<llvm::StringLiteral, double Figures::*> names[] = {
+      {"peak-gigahertz", &Figures::peakGigahertz},
+      {"loaded-gigahertz", &Figures::loadedGigahertz},
+      {"matrix-issue-cycles", &Figures::matrixIssueCycles},
+      {"taken-branch-cycles", &Figures::takenBranchCycles},
+      {"barrier-latency", &Figures::barrierLatency},
+      {"dispatch-latency", &Figures::dispatchLatency},
+      {"cold-fetch-cycles", &Figures::coldFetchCycles},
+      {"lds-latency", &Figures::ldsLatency},
+      {"window-bytes", &Figures::windowBytes},
+      {"scalar-load-latency", &Figures::scalarLoadLatency},
+      {"l1-latency", &Figures::l1Latency},
+      {"l2-latency", &Figures::l2Latency},
+      {"last-level-latency", &Figures::lastLevelLatency},
+      {"dram-latency", &Figures::dramLatency},
+      {"l2-bandwidth", &Figures::l2Bandwidth},
+      {"last-level-bandwidth", &Figures::lastLevelBandwidth},
+      {"dram-bandwidth", &Figures::dramBandwidth},
+      {"atomic-bandwidth", &Figures::atomicBandwidth}};
+  auto [name, text] = assignment.split('=');
+  const auto *found = llvm::find_if(names, [&](const auto &entry) { return entry.first == name; });
+  if (found == std::end(names))
+    return llvm::createStringError("the timing model has no figure '" + name + "'; it has " +
+                                   llvm::join(llvm::make_first_range(names), ", "));
+  double value = 0;
+  if (!llvm::to_float(text, value) || !(value >= 1e-2 && value <= 1e7))
+    return llvm::createStringError(name + " must be a number from 0.01 to 1e7, not '" + text + "'");
+  this->*found->second = value;
+  return llvm::Error::success();
+}

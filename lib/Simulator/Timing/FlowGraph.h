@@ -1,0 +1,55 @@
+// A kernel's basic blocks and loops.
+
+#ifndef CK_LIB_SIMULATOR_TIMING_FLOWGRAPH_H
+#define CK_LIB_SIMULATOR_TIMING_FLOWGRAPH_H
+
+#include "ck/Simulator/Instruction.h"
+
+#include "llvm/ADT/BitVector.h"
+#include "llvm/Support/Error.h"
+
+#include <vector>
+
+namespace ck::sim::timing {
+
+using Instructions = std::vector<const Instruction *>;
+
+/// A barrier ends a block, as a branch does.
+struct Block {
+  Instructions instructions;
+  llvm::SmallVector<unsigned, 2> successors;
+  llvm::SmallVector<unsigned, 2> predecessors;
+  /// The loops around it, innermost first.
+  llvm::SmallVector<unsigned, 2> loops;
+};
+
+struct Loop {
+  unsigned header = 0;
+  llvm::BitVector blocks;
+  bool isInnermost = true;
+};
+
+/// Block zero is the entry.
+class FlowGraph {
+public:
+  /// Fails on an indirect jump.
+  static llvm::Expected<FlowGraph> build(const Instruction &entry);
+
+  unsigned blockOf(const Instruction &instruction) const { return blockIndex[instruction.index]; }
+  /// Above every `Instruction::index`.
+  size_t instructionLimit() const { return blockIndex.size(); }
+  Instructions instructionsOf(const Loop &loop) const;
+
+  std::vector<Block> blocks;
+  std::vector<Loop> loops;
+
+private:
+  void findBlocks(const Instruction &entry);
+  void findLoops();
+
+  std::vector<unsigned> blockIndex;
+};
+
+} // namespace ck::sim::timing
+
+#endif // CK_LIB_SIMULATOR_TIMING_FLOWGRAPH_H

@@ -1,0 +1,45 @@
+// Where the lines that a launch loads come from.
+
+#ifndef CK_LIB_SIMULATOR_TIMING_LOCALITY_H
+#define CK_LIB_SIMULATOR_TIMING_LOCALITY_H
+
+#include "Recording.h"
+
+namespace ck::sim::timing {
+
+/// The shares of the lines loaded from one buffer that miss each cache.
+struct Misses {
+  double l1 = 1;
+  double l2 = 1;
+  double lastLevel = 1;
+};
+
+/// What the whole launch asks of memory.
+struct Demand {
+  /// The lines loaded, by buffer.
+  std::vector<double> lines;
+  /// The loads of one workgroup, all waves together.
+  double loadsPerWorkgroup = 0;
+  /// The buffers that an earlier launch has left in the last-level cache.
+  std::vector<DeviceAddress> warm;
+};
+
+/// Runs the start of the launch through a model of the caches, with the workgroups that are
+/// resident together in step. Reuse that comes later than that is credited to the buffers that are
+/// small enough to stay in a cache. The result has an entry for each of `buffers`.
+llvm::Expected<std::vector<Misses>> findMisses(Walker &walker, const Figures &figures,
+                                               const Demand &demand, BufferTable &buffers);
+
+/// Whether the caches may serve this instruction.
+inline bool isCachedLoad(const Instruction &instruction) {
+  return instruction.unit == Unit::VectorMemory &&
+         instruction.memory.kind == MemoryEffect::Kind::Load && !instruction.memory.coherent;
+}
+
+inline unsigned processorsOf(const KernelLaunch &launch) {
+  return std::max(launch.computeUnits() / launch.chip.computeUnitsPerProcessor(), 1U);
+}
+
+} // namespace ck::sim::timing
+
+#endif // CK_LIB_SIMULATOR_TIMING_LOCALITY_H

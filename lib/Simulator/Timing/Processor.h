@@ -1,0 +1,29 @@
+// Plays recordings on one processor, cycle by cycle.
+
+#ifndef CK_LIB_SIMULATOR_TIMING_PROCESSOR_H
+#define CK_LIB_SIMULATOR_TIMING_PROCESSOR_H
+
+#include "MemoryPath.h"
+
+#include "ck/Simulator/Timing/Estimate.h"
+
+namespace ck::sim::timing {
+
+/// Where the time of the last workgroup went.
+struct Tally {
+  /// Until every workgroup has ended.
+  double cycles = 0;
+  /// The same cycles, by the block that its first wave was in.
+  std::vector<double> byBlock;
+  /// Of all its waves, by instruction and cause.
+  std::vector<std::array<double, stallCount>> stalls;
+};
+
+/// The first `residents` workgroups start at once, and each other one when a place is free.
+Tally runProcessor(const Walker &walker, const Figures &figures, const Surroundings &surroundings,
+                   llvm::ArrayRef<const Recording *> workgroups, unsigned residents,
+                   std::vector<Span> *timeline = nullptr);
+
+} // namespace ck::sim::timing
+
+#endif // CK_LIB_SIMULATOR_TIMING_PROCESSOR_H

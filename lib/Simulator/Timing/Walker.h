@@ -1,0 +1,86 @@
+// Takes a workgroup through its kernel block by block, executing only what a visitor asks for.
+
+#ifndef CK_LIB_SIMULATOR_TIMING_WALKER_H
+#define CK_LIB_SIMULATOR_TIMING_WALKER_H
+
+#include "Slice.h"
+
+#include "ck/Simulator/Workgroup.h"
+
+namespace ck::sim::timing {
+
+/// How often a wave ran each block, and how often it entered each loop from outside.
+struct Path {
+  std::vector<double> blocks;
+  std::vector<double> entries;
+
+  explicit Path(const FlowGraph &graph)
+      : blocks(graph.blocks.size()), entries(graph.loops.size()) {}
+  double instructions(const FlowGraph &graph) const;
+};
+
+class Visitor {
+public:
+  virtual ~Visitor() = default;
+  /// What to execute of `block`: at least the slice for branches. Nothing ends the wave's walk.
+  /// `trips` has, for each loop around the block, the number of its trips that are complete.
+  virtual std::optional<llvm::ArrayRef<const Instruction *>>
+  enter(const Wave &wave, unsigned block, llvm::ArrayRef<unsigned> trips) = 0;
+  /// After each of those instructions, which is `wave.current`.
+  virtual void executed(const Wave &wave) {}
+};
+
+/// A workgroup takes the same path each time that it is walked: what it first learnt from the
+/// others, such as its place at an atomic counter, is told to it again. It never waits for another:
+/// a loop that polls is left after its second trip.
+class Walker {
+public:
+  Walker(const KernelLaunch &launch, const FlowGraph &graph);
+
+  llvm::Error walk(uint64_t workgroup, Visitor &visitor, bool everyWave = true);
+  /// The path of the workgroup's first wave, found as cheaply as can be.
+  llvm::Expected<Path> findPath(uint64_t workgroup);
+
+  /// Whether what other workgroups have done can decide a branch.
+  bool communicates() const { return asks.any(); }
+  /// Of the last walk.
+  const Path &path(unsigned wave) const { return places[wave].path; }
+  /// The instructions executed by all walks so far.
+  uint64_t effort() const { return steps; }
+
+  const KernelLaunch &launch;
+  const FlowGraph &graph;
+  const Slice branches;
+  const Slice addresses;
+
+private:
+  struct Place {
+    Path path;
+    std::vector<unsigned> trips;
+    std::optional<unsigned> block;
+    /// The blocks run since it entered the polling loop that it is in.
+    unsigned polled = 0;
+    size_t nextReply = 0;
+  };
+
+  void moveTo(Place &place, unsigned block) const;
+  void runBlock(Wave &wave, Visitor &visitor);
+  void repeatReply(Wave &wave);
+  void leavePollingLoop(Wave &wave, Place &place) const;
+
+  Workgroup group;
+  std::vector<Place> places;
+  /// The loops that do nothing but wait for other workgroups.
+  llvm::BitVector polls;
+  /// The instructions whose results come from other workgroups and decide a branch.
+  llvm::BitVector asks;
+  /// Whether a wave's path can depend on the other waves.
+  bool wavesInteract = false;
+  /// Those results, by workgroup and wave.
+  llvm::DenseMap<std::pair<uint64_t, unsigned>, std::vector<uint32_t>> replies;
+  uint64_t steps = 0;
+};
+
+} // namespace ck::sim::timing
+
+#endif // CK_LIB_SIMULATOR_TIMING_WALKER_H
