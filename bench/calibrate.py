@@ -71,6 +71,12 @@ def read_table(path: Path) -> list[Row]:
         ]
 
 
+def argument_bytes(code_object: bytes) -> int:
+    """From the kernel's metadata, where the size is a MessagePack integer of 8 or 16 bits."""
+    value = code_object.partition(b".kernarg_segment_size")[2]
+    return int.from_bytes(value[1 : 2 if value[0] == 0xCC else 3], "big")
+
+
 def fitted_kernels(rows: list[Row]) -> set[str]:
     """Every other code object of each family, in the order of their names."""
     families = {row.family for row in rows}
@@ -100,7 +106,9 @@ class Bench:
     ) -> str:
         command = [str(self.ck_run), str(self.code_object(row)), "--device=sim", *flags]
         command += [f"--kernel={row.kernel}", "--grid={},{},{}".format(*launch.grid), "--block=256"]
-        for index, value in enumerate(launch.arguments):
+        # Some kernels stop short of the last fields of their launcher.
+        notes = self.code_object(row).read_bytes()
+        for index, value in enumerate(launch.arguments[: argument_bytes(notes) // 16]):
             if isinstance(value, Buffer):
                 command += [f"--arg={pass_buffer(index, value)}"]
             elif isinstance(value, float):

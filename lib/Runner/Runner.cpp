@@ -186,6 +186,9 @@ Error ck::runCodeObject(StringRef bytes, const RunOptions &options, raw_ostream 
   Expected<CodeObject> codeObject = CodeObject::parse(bytes);
   if (!codeObject)
     return codeObject.takeError();
+  if (!options.expectedChip.empty() && options.expectedChip != codeObject->chipName())
+    return createStringError("the code object is for " + codeObject->chipName() + ", not " +
+                             options.expectedChip);
   Expected<Job> job = createJob(*codeObject, options);
   if (!job)
     return job.takeError();

@@ -2,6 +2,12 @@
 
 #include "ck/Runner/Runner.h"
 
+#if CK_ENABLE_COMPILER
+#include "../common/CompileFlags.h"
+#include "ck/Reference/Reference.h"
+#endif
+
+#include "llvm/BinaryFormat/ELF.h"
 #include "llvm/Support/CommandLine.h"
 #include "llvm/Support/InitLLVM.h"
 #include "llvm/Support/MemoryBuffer.h"
@@ -19,6 +25,9 @@ using ListFlag = cl::list<std::string, std::vector<std::string>>;
 /// Each flag writes straight into `options`, where the defaults are.
 struct Flags {
   RunOptions options;
+#if CK_ENABLE_COMPILER
+  CompileFlags compile;
+#endif
 
   cl::OptionCategory general{"Running a function"};
   cl::opt<std::string> path{cl::Positional, cl::Required, cl::desc("<.mlir or .hsaco file>"),
@@ -36,6 +45,8 @@ struct Flags {
                    cl::value_desc("c.npy"), cl::desc("Once per result, then per memref written")};
   ListFlag shapes{"shape", cl::location(options.function.shapes), cl::cat(general),
                   cl::value_desc("MxN"), cl::desc("Once per random input of dynamic size")};
+  cl::opt<bool> verify{"verify", cl::cat(general),
+                       cl::desc("Compare with MLIR's own CPU lowering")};
   Flag<uint64_t> seed{"seed", cl::location(options.function.seed), cl::cat(general),
                       cl::desc("Picks the random inputs")};
   Flag<uint32_t> stridePadding{"stride-padding", cl::location(options.function.stridePadding),
@@ -98,10 +109,49 @@ struct Flags {
                       cl::desc("Run only this many, from the end of each grid")};
 };
 
-Error run(const Flags &flags) {
-  auto file = MemoryBuffer::getFile(flags.path);
+bool isCodeObject(const MemoryBuffer &file) {
+  return file.getBuffer().starts_with(ELF::ElfMagic) ||
+         file.getBufferIdentifier().ends_with(".hsaco");
+}
+
+#if CK_ENABLE_COMPILER
+Error runSource(Flags &flags, std::unique_ptr<MemoryBuffer> file) {
+  if (flags.compile.target.empty())
+    return createStringError("name the chip to compile for, as in --target gfx942");
+  SourceModule source(std::move(file));
+  if (!source.get())
+    return createStringError("'" + flags.path + "' is not valid MLIR");
+  // Compiling rewrites its module, and the reference needs the original.
+  mlir::OwningOpRef<mlir::ModuleOp> copy = source.get().clone();
+  FailureOr<std::string> codeObject = compile(*copy, flags.compile.options());
+  if (failed(codeObject))
+    return createStringError("cannot compile '" + flags.path + "'");
+  if (flags.verify)
+    flags.options.verify = std::bind_front(verifyOnCpu, source.get());
+  return runCodeObject(*codeObject, flags.options, outs());
+}
+#else
+Error runSource(Flags &flags, std::unique_ptr<MemoryBuffer>) {
+  return createStringError(
+      "'" + flags.path + "' is not a code object, and this ck-run was built without the compiler");
+}
+#endif
+
+Error run(Flags &flags) {
+  auto file = MemoryBuffer::getFileOrSTDIN(flags.path);
   if (!file)
     return createFileError(flags.path, file.getError());
+  if (!isCodeObject(**file))
+    return runSource(flags, std::move(*file));
+  if (flags.verify)
+    return createStringError("--verify needs the .mlir file, from which it builds its reference");
+#if CK_ENABLE_COMPILER
+  if (!flags.compile.config.empty() || flags.compile.explain)
+    return createStringError("--config and --explain need the .mlir file; this one is compiled");
+  flags.options.expectedChip = flags.compile.target;
+  if (flags.compile.computeUnits > 0)
+    flags.options.simulator.computeUnits = flags.compile.computeUnits;
+#endif
   return runCodeObject((*file)->getBuffer(), flags.options, outs());
 }
 
@@ -110,7 +160,12 @@ Error run(const Flags &flags) {
 int main(int argc, char **argv) {
   InitLLVM init(argc, argv);
   Flags flags;
-  cl::HideUnrelatedOptions({&flags.general, &flags.raw, &flags.timing, &flags.simulator});
+  SmallVector<const cl::OptionCategory *> shown{&flags.general, &flags.raw, &flags.timing,
+                                                &flags.simulator};
+#if CK_ENABLE_COMPILER
+  shown.push_back(&flags.compile.category);
+#endif
+  cl::HideUnrelatedOptions(shown);
   cl::ParseCommandLineOptions(argc, argv, "Runs AMDGPU code on a GPU or in the simulator\n");
   if (Error error = run(flags)) {
     outs().flush();

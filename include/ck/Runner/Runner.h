@@ -55,6 +55,8 @@ struct RunOptions {
   FunctionOptions function;
   /// Takes the place of `function` when it names a kernel.
   RawLaunchOptions raw;
+  /// If not empty, a code object for another chip is refused.
+  std::string expectedChip;
   DeviceKind device = DeviceKind::Any;
   SimulatorOptions simulator;
   Verifier verify;

@@ -31,6 +31,8 @@ bool decodeBranch(Decoder &decoder) {
     return false;
   if (decoder.syntax.name.contains("vcc"))
     decoder.use(decoder.laneMask(reg::vcc));
+  if (decoder.syntax.name.contains("scc"))
+    decoder.use(Operand::ofRegisters(reg::scc));
   decoder.branchDistance = int64_t{4} * static_cast<int16_t>(decoder.immediate);
   decoder.fallsThrough = decoder.syntax.name != "s_branch";
   return decoder.bind(Unit::Branch, [condition](Wave &wave) {
