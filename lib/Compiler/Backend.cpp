@@ -14,6 +14,7 @@
 #include "llvm/PassInfo.h"
 #include "llvm/PassRegistry.h"
 #include "llvm/Support/TargetSelect.h"
+#include "llvm/Transforms/Scalar.h"
 
 #include <mutex>
 
@@ -64,12 +65,16 @@ public:
   void add(Pass *pass) override {
     const PassInfo *info = PassRegistry::getPassRegistry()->getPassInfo(pass->getPassID());
     StringRef name = info ? info->getPassArgument() : "";
-    if (getenv("CK_PASSES")) errs() << name << " : " << pass->getPassName() << "\n";
     if (const char *more = getenv("CK_SKIP"); more && is_contained(split(more, ','), name)) { delete pass; return; }
     if (const char *more = getenv("CK_KEEP"); more && is_contained(split(more, ','), name)) return legacy::PassManager::add(pass);
     if (is_contained(skipped, name)) {
       delete pass;
       return;
+    }
+    // Uniform branches need no structure, and giving them one adds copies of live values.
+    if (name == "structurizecfg") {
+      delete pass;
+      pass = createStructurizeCFGPass(/*SkipUniformRegions=*/true);
     }
     if (name == "twoaddressinstruction")
       legacy::PassManager::add(new TieAccumulators());

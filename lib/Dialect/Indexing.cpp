@@ -119,7 +119,10 @@ Index IndexAnalysis::analyse(Value value) {
       .Case([&](arith::MinUIOp) {
         return unknown({value}, upTo(std::min(a.range().max, b.range().max)), multiple);
       })
-      .Case([&](arith::MaxUIOp) { return unknown({value}, upTo(either.max), multiple); })
+      .Case([&](arith::MaxUIOp) {
+        int64_t least = std::max({a.range().min, b.range().min, int64_t{0}});
+        return unknown({value}, {least, std::max(least, upTo(either.max).max)}, multiple);
+      })
       .Default([&](Operation *) { return unknown({value}, either, multiple); });
 }
 

@@ -42,7 +42,9 @@ public:
         loop.getUnsignedCmp() ? arith::CmpIPredicate::ult : arith::CmpIPredicate::slt, from, to);
     steps = (to - from).ceilDiv(loop.getStep()).where(runs, 0);
     int64_t unroll = std::lcm(prefetch, buffers);
-    canIdle = IndexAnalysis().of(OpFoldResult(steps)).multiple() % unroll != 0;
+    IndexAnalysis analysis;
+    Index count = analysis.of(OpFoldResult(steps));
+    canIdle = sums && (count.multiple() % unroll != 0 || count.range().min < 1);
     for (Operation *fill : fills)
       for (int64_t i = 0; i < buffers; ++i)
         copies[bufferOf(fill)].push_back(builder.clone(*bufferOf(fill).getDefiningOp())->getResult(0));
@@ -51,7 +53,9 @@ public:
     for (int64_t offset = -prefetch - buffers; offset < 0; ++offset)
       emitStep(offset);
     carried = loop.getInitArgs();
-    auto pipelined = scf::ForOp::create(builder, Scalar(builder, 0), steps, Scalar(builder, unroll), state());
+    // An empty sum takes one idle trip, and so no branch has to lead around the loop.
+    Value end = sums ? Scalar(builder, steps).max(1) : steps;
+    auto pipelined = scf::ForOp::create(builder, Scalar(builder, 0), end, Scalar(builder, unroll), state());
     builder.setInsertionPointToStart(pipelined.getBody());
     base = pipelined.getInductionVar();
     mappings.clear();

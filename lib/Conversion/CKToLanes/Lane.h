@@ -9,6 +9,8 @@ namespace ck {
 
 /// On an op of a lane's program: it is a matrix instruction, and takes this many cycles.
 inline constexpr llvm::StringLiteral cyclesAttrName = "ck.cycles";
+/// On a loop of a lane's program: it has at least one trip.
+inline constexpr llvm::StringLiteral runsAttrName = "ck.runs";
 
 inline constexpr unsigned globalAddressSpace = 1, ldsAddressSpace = 3;
 

@@ -9,6 +9,11 @@ Type ck::vectorOf(int64_t width, Type element) {
   return width == 1 ? element : VectorType::get(width, element);
 }
 
+int64_t ck::bytesIn(Type type) {
+  auto vector = dyn_cast<VectorType>(type);
+  return (vector ? vector.getNumElements() : 1) * bytesOf(getElementTypeOrSelf(type));
+}
+
 Value ck::bitcast(ImplicitLocOpBuilder &builder, Value value, Type type) {
   if (auto earlier = value.getDefiningOp<LLVM::BitcastOp>())
     value = earlier.getArg();

@@ -48,6 +48,7 @@ private:
 
 /// `element` if `width` is one, else a vector of it.
 mlir::Type vectorOf(int64_t width, mlir::Type element);
+int64_t bytesIn(mlir::Type scalarOrVector);
 /// Reinterprets the bits of a scalar or a vector.
 mlir::Value bitcast(mlir::ImplicitLocOpBuilder &builder, mlir::Value value, mlir::Type type);
 /// The same bits as 32-bit words, if `type` is a whole number of them. LLVM keeps those in one run

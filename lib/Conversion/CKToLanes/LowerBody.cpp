@@ -104,6 +104,9 @@ LogicalResult lowerLoop(Lane &lane, scf::ForOp loop) {
                                     [&](Value bound) { return lane.scalars.of(bound); });
   auto lowered = scf::ForOp::create(lane.builder, bounds[0], bounds[1], bounds[2], initial, nullptr,
                                     loop.getUnsignedCmp());
+  Coordinates ends = lane.scalars.analysis.of(loop->getOperands().take_front(2));
+  if ((ends[1] - ends[0]).range().min > 0)
+    lowered->setAttr(runsAttrName, lane.builder.getUnitAttr());
   bool isInnermost = opsUnder<scf::ForOp>(loop).size() == 1;
   {
     OpBuilder::InsertionGuard guard(lane.builder);

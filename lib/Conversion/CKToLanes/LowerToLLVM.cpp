@@ -35,6 +35,57 @@ void lowerBarrier(BarrierOp barrier) {
   barrier.erase();
 }
 
+/// Moves a loop's test to its end. With the test at the top, what the loop carries would be live in
+/// two versions at once, and be copied on every trip.
+void rotate(scf::ForOp loop) {
+  ImplicitLocOpBuilder builder(loop.getLoc(), loop);
+  auto isBeforeEnd = [&](Value index) -> Value {
+    return arith::CmpIOp::create(builder, loop.getUnsignedCmp() ? arith::CmpIPredicate::ult : arith::CmpIPredicate::slt,
+                                 index, loop.getUpperBound());
+  };
+  scf::IfOp guard;
+  if (!loop->hasAttr(runsAttrName)) {
+    guard = scf::IfOp::create(builder, loop.getResultTypes(), isBeforeEnd(loop.getLowerBound()),
+                              /*addThenBlock=*/true, /*addElseBlock=*/true);
+    builder.setInsertionPointToStart(guard.elseBlock());
+    scf::YieldOp::create(builder, loop.getInitArgs());
+    builder.setInsertionPointToStart(guard.thenBlock());
+  }
+  SmallVector<Value> state{loop.getLowerBound()};
+  llvm::append_range(state, loop.getInitArgs());
+  auto rotated = scf::WhileOp::create(builder, ValueRange(state).getTypes(), state);
+  ValueRange results = rotated.getResults().drop_front();
+  if (guard)
+    scf::YieldOp::create(builder, results);
+  loop.replaceAllUsesWith(guard ? ValueRange(guard.getResults()) : results);
+
+  Operation *yield = loop.getBody()->getTerminator();
+  builder.setInsertionPoint(yield);
+  state = {arith::AddIOp::create(builder, loop.getInductionVar(), loop.getStep())};
+  llvm::append_range(state, yield->getOperands());
+  scf::ConditionOp::create(builder, isBeforeEnd(state.front()), state);
+  yield->erase();
+  rotated.getBefore().takeBody(loop.getRegion());
+  Block *again = builder.createBlock(&rotated.getAfter(), {}, rotated.getResultTypes(),
+                                     SmallVector<Location>(state.size(), loop.getLoc()));
+  scf::YieldOp::create(builder, again->getArguments());
+  loop.erase();
+}
+
+/// Whether the accumulators must go in CDNA's second bank of registers. They are better off in the
+/// first if all fits there, since other instructions cannot read the second.
+bool needsAccumulationRegisters(LLVM::LLVMFuncOp function, const KernelSetup &setup) {
+  constexpr int64_t firstBank = 256, temporaries = 40;
+  int64_t most = 0;
+  function.walk([&](scf::ForOp loop) {
+    int64_t bytes = 0;
+    for (Type type : loop.getResultTypes())
+      bytes += std::max<int64_t>(4, bytesIn(type));
+    most = std::max(most, bytes / 4);
+  });
+  return setup.waves() <= Chip::simdsPerProcessor && most + temporaries > firstBank;
+}
+
 /// Barriers already wait for copies into LDS. Without these scopes LLVM would wait for all of them
 /// again, before every LDS access.
 void separateCopies(LLVM::LLVMFuncOp function) {
@@ -116,10 +167,13 @@ struct LowerToLLVM : ck::impl::LowerToLLVMBase<LowerToLLVM> {
     auto lowerKernel = [&](LLVM::LLVMFuncOp function, const KernelSetup &setup) {
       if (!isa<gpu::GPUModuleOp>(function->getParentOp()))
         return success();
+      Builder builder(function);
+      if (!setup.chip.isRDNA() && !needsAccumulationRegisters(function, setup))
+        function.setPassthroughAttr(builder.getArrayAttr(builder.getStrArrayAttr({"amdgpu-agpr-alloc", "0"})));
       function.walk(lowerBarrier);
+      function.walk(rotate);
       function.walk([](Operation *op) { op->removeAttr(cyclesAttrName); });
       separateCopies(function);
-      Builder builder(function);
       function->removeAttr("config");
       function->setAttr("rocdl.kernel", builder.getUnitAttr());
       function->setAttr("rocdl.reqd_work_group_size",

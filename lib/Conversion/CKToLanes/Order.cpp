@@ -45,7 +45,7 @@ std::optional<Kind> kindOf(Operation *op) {
 /// The ops that use `value`, directly or through glue.
 void collectUsers(Value value, SetVector<Operation *> &users) {
   for (Operation *user : value.getUsers())
-    if (users.insert(user) && isGlue(user))
+    if (users.insert(user) && isGlue(user) && user->getNumResults() == 1)
       collectUsers(user->getResult(0), users);
 }
 
@@ -141,10 +141,6 @@ private:
     const Value *replaced = earlier.begin();
 
     auto waves = static_cast<double>(setup.waves());
-    auto bytesIn = [](Type type) {
-      auto vector = dyn_cast<VectorType>(type);
-      return (vector ? vector.getNumElements() : 1) * bytesOf(getElementTypeOrSelf(type));
-    };
     for (auto [op, event] : llvm::zip(memory, events)) {
       if (event.kind == Kind::LdsRead)
         event.cost = waves * ldsReadCycles(setup.chip, bytesIn(op->getResult(0).getType())) / beat();

@@ -1,0 +1,72 @@
+"""Random shapes, layouts, types, pipelines and partitions give exact results on every family.
+
+Usage: random_products.py CHIP COUNT [FIRST_SEED]
+"""
+
+# REQUIRES: compiler
+# RUN: %python %s gfx90a 15
+# RUN: %python %s gfx942 30
+# RUN: %python %s gfx950 30
+# RUN: %python %s gfx1100 20
+# RUN: %python %s gfx1201 20
+
+import sys
+import zlib
+
+import numpy as np
+from products import Product
+
+PIPELINES = "compute-v3 compute-v4 compute-v5 compute-v6 memory async ping-pong streaming".split()
+
+
+def random_case(rng):
+    def pick(*options):
+        return options[rng.integers(len(options))]
+
+    def size(most):
+        return int(pick(rng.integers(1, 20), rng.integers(1, most), rng.integers(1, most // 32) * 32))
+
+    element = pick("f16", "f16", "f16", "bf16", "bf16", "i8", "f32")
+    product = Product(
+        m=size(330),
+        n=size(330),
+        k=size(700),
+        layout=pick("nn", "nt", "tn", "tt"),
+        element=element,
+        result="i32" if element == "i8" else pick("f32", element),
+        batch=pick(0, 0, 0, 3),
+        dynamic=pick("", "", "", "m", "k", "mn", "bmnk"),
+        accumulates=pick(False, False, True),
+        shifts=pick(False, False, False, True),
+    )
+    config = []
+    if pick(True, True, False):
+        config.append(f"pipeline={pick(*PIPELINES)}")
+    if pick(True, False):
+        config.append(f"tile={pick(32, 64, 96, 128, 224)}x{pick(32, 64, 96, 128)}x{pick(32, 64)}")
+    if pick(True, False, False, False):
+        config.append(pick("schedule=interwave", "buffers=3", "prefetch=3", "rhs=bypass", "group=3"))
+    if pick(True, True, False):
+        config.append(f"partition={pick('persistent', 'split-k', 'stream-k', 'stream-k')}")
+        config.append(f"reduction={pick('atomic', 'linear', 'tree')}")
+        config.append(f"sharing={pick('all', 'two-tile', 'remainder')}")
+        config.append(f"persistent={pick('true', 'false')},workgroups={pick(2, 3, 7, 13, 40)}")
+    flags = ["--config", ",".join(config), "--sim-seed", str(rng.integers(1000))]
+    return product, flags + pick([], ["--sim-resident", "1"], ["--compute-units", "6"])
+
+
+def main(chip, count, first=0):
+    ran = 0
+    for seed in range(int(first), int(first) + int(count)):
+        product, flags = random_case(np.random.default_rng([seed, zlib.crc32(chip.encode())]))
+        try:
+            product.check(chip, flags, seed)
+            ran += 1
+        except RuntimeError as error:
+            if "cannot fit" not in str(error):
+                raise
+    assert ran >= int(count) * 0.6, f"only {ran} of {count} configs fit"
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,128 @@
+"""Writes matrix products as linalg, runs them in the simulator, and compares with NumPy exactly.
+
+Inputs are small multiples of 1/4, so every sum is exact in f32 and no tolerance is needed.
+"""
+
+import subprocess
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+CHIPS = ("gfx90a", "gfx942", "gfx950", "gfx1100", "gfx1201")
+
+
+def run(source, chip, inputs, flags=(), outputs=1):
+    """The arrays that the function in `source` gives for `inputs`."""
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        (folder / "main.mlir").write_text(source)
+        command = ["ck-run", folder / "main.mlir", "--target", chip, "--device", "sim", *flags]
+        for i, array in enumerate(inputs):
+            np.save(folder / f"in{i}.npy", array)
+            command += ["--input", folder / f"in{i}.npy"]
+        for i in range(outputs):
+            command += ["--output", folder / f"out{i}.npy"]
+        done = subprocess.run(command, capture_output=True, text=True, check=False)
+        if done.returncode:
+            raise RuntimeError(f"{done.stderr.strip()}\n{chip} {' '.join(flags)}\n{source}")
+        return [np.load(folder / f"out{i}.npy") for i in range(outputs)]
+
+
+def round_to(array, element):
+    """To nearest even."""
+    if element != "bf16":
+        return array.astype({"f16": np.float16, "f32": np.float32, "i32": np.int32}[element])
+    bits = array.astype(np.float32).view(np.uint32)
+    return ((bits + 0x7FFF + (bits >> 16 & 1)) & 0xFFFF0000).view(np.float32)
+
+
+@dataclass
+class Product:
+    m: int
+    n: int
+    k: int
+    layout: str = "nt"
+    element: str = "f16"
+    result: str = "f32"
+    batch: int = 0
+    dynamic: str = ""
+    accumulates: bool = False
+    # Adds one to the left operand on the way in, so that padding is not zero.
+    shifts: bool = False
+
+    def letters(self):
+        b = "b" if self.batch else ""
+        return (
+            b + ("mk" if self.layout[0] == "n" else "km"),
+            b + ("kn" if self.layout[1] == "n" else "nk"),
+            b + "mn",
+        )
+
+    def shape(self, letters):
+        return [getattr(self, "batch" if c == "b" else c) for c in letters]
+
+    def type(self, letters, element):
+        sizes = ["?" if c in self.dynamic else str(s) for c, s in zip(letters, self.shape(letters))]
+        return f"tensor<{'x'.join([*sizes, element])}>"
+
+    def source(self):
+        a, b, c = self.letters()
+        integers = self.element == "i8"
+        wide = "i32" if integers else "f32"
+        lhs, rhs = self.type(a, self.element), self.type(b, self.element)
+        total, result = self.type(c, wide), self.type(c, self.result)
+        lines = [f"%zero = arith.constant {'0' if integers else '0.0'} : {wide}"]
+        for letter in sorted(set(self.dynamic) & set(a + b)):
+            name, letters, kind = ("%a", a, lhs) if letter in a else ("%b", b, rhs)
+            lines.append(f"%at{letter} = arith.constant {letters.index(letter)} : index")
+            lines.append(f"%size{letter} = tensor.dim {name}, %at{letter} : {kind}")
+
+        def empty(name, letters, kind):
+            sizes = ", ".join(f"%size{x}" for x in letters if x in self.dynamic)
+            lines.append(f"{name} = tensor.empty({sizes}) : {kind}")
+
+        def elementwise(name, source, before, letters, after, body):
+            empty(f"{name}_empty", letters, after)
+            element = before[before.rindex("x") + 1 : -1]
+            lines.append(
+                f"{name} = linalg.map ins({source} : {before}) outs({name}_empty : {after})\n"
+                f"    (%x: {element}, %out: {after[after.rindex('x') + 1 : -1]}) {{ {body} }}"
+            )
+
+        left, start = "%a", "%c"
+        if self.shifts:
+            one, add = ("1", "addi") if integers else ("1.0", "addf")
+            lines.append(f"%one = arith.constant {one} : {self.element}")
+            body = f"%y = arith.{add} %x, %one : {self.element} linalg.yield %y : {self.element}"
+            elementwise(left := "%shifted", "%a", lhs, a, lhs, body)
+        if not self.accumulates:
+            empty("%empty", c, total)
+            start = "%start"
+            lines.append(f"%start = linalg.fill ins(%zero : {wide}) outs(%empty : {total}) -> {total}")
+        loops = ", ".join(c + "k")
+        maps = ", ".join(f"affine_map<({loops}) -> ({', '.join(x)})>" for x in (a, b, c))
+        lines.append(
+            f"%sum = linalg.contract indexing_maps = [{maps}]\n"
+            f"    ins({left}, %b : {lhs}, {rhs}) outs({start} : {total}) -> {total}"
+        )
+        final = "%sum"
+        if self.result != wide:
+            body = f"%y = arith.truncf %x : f32 to {self.result} linalg.yield %y : {self.result}"
+            elementwise(final := "%rounded", "%sum", total, c, result, body)
+        extra = f", %c: {total}" if self.accumulates else ""
+        body = "".join(f"  {line}\n" for line in [*lines, f"return {final} : {result}"])
+        return f"func.func @main(%a: {lhs}, %b: {rhs}{extra}) -> {result} {{\n{body}}}\n"
+
+    def check(self, chip, flags=(), seed=0):
+        rng = np.random.default_rng(seed)
+        letters = self.letters()
+        inputs = [rng.integers(-8, 9, self.shape(x)) for x in letters[: 2 + self.accumulates]]
+        if self.element != "i8":
+            inputs = [(x / 4).astype(np.float32) for x in inputs]
+        lhs, rhs = inputs[0].astype(float) + self.shifts, inputs[1].astype(float)
+        expected = np.einsum("{},{}->{}".format(*letters), lhs, rhs, optimize=True)
+        expected = round_to(expected + (inputs[2] if self.accumulates else 0), self.result)
+        (actual,) = run(self.source(), chip, inputs, flags)
+        np.testing.assert_array_equal(actual, expected, f"{self} on {chip} with {' '.join(flags)}")
