@@ -21,6 +21,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
+
 from aiter_kernels import Buffer, Launch, Problem, describe_launch
 
 # The commit of aiter that the table describes.
@@ -235,7 +236,9 @@ def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("table", type=Path, help="the CSV file of timings")
     parser.add_argument("aiter", type=Path, help="a clone of ROCm/aiter, with its history")
-    parser.add_argument("--ck-run", type=Path, default=Path(__file__).parents[1] / "build/bin/ck-run")
+    parser.add_argument(
+        "--ck-run", type=Path, default=Path(__file__).parents[1] / "build/bin/ck-run"
+    )
     parser.add_argument("--family", action="append", help="such as 'gfx950 bf16' (default: all)")
     parser.add_argument("--fitted-only", action="store_true", help="for trying out --figure")
     parser.add_argument("--figure", action="append", default=[], metavar="NAME=VALUE")

@@ -6,7 +6,9 @@ import sys
 
 
 def run(*command):
-    return subprocess.run([*command, sys.argv[1]], capture_output=True, text=True, check=True).stdout
+    return subprocess.run(
+        [*command, sys.argv[1]], capture_output=True, text=True, check=True
+    ).stdout
 
 
 symbols = {int(line.split()[0], 16): line.split()[2] for line in run("llvm-nm").splitlines()}
