@@ -27,8 +27,8 @@ from aiter_kernels import Buffer, Launch, Problem, describe_launch
 # The commit of aiter that the table describes.
 TABLE_COMMIT = "e4048607a5"
 LAUNCH_MICROSECONDS = 2.5
-# The 80-unit gfx942 is the MI308X, a product with a low clock that it holds under any load.
-MI308X = ["peak-gigahertz=1.6", "loaded-gigahertz=1.6"]
+# The 80-unit gfx942 is the MI308X, a product with a low clock of its own. The figure is IREE's.
+MI308X = ["peak-gigahertz=1.42", "loaded-gigahertz=1.42"]
 
 
 @dataclass(frozen=True)
@@ -95,12 +95,16 @@ class Bench:
     def code_object(self, row: Row) -> Path:
         return self.folder / f"{row.commit}-{row.problem.code_object.replace('/', '-')}"
 
-    def extract(self, row: Row) -> None:
-        source = f"{row.commit}:{row.problem.code_object}"
-        shown = subprocess.run(["git", "-C", self.aiter, "show", source], capture_output=True)
-        if shown.returncode:
-            sys.exit(f"{self.aiter} is not a full clone of ROCm/aiter: {shown.stderr.decode()}")
-        self.code_object(row).write_bytes(shown.stdout)
+    def extract(self, rows: list[Row]) -> list[Row]:
+        """Copies the rows' code objects out of the clone, and returns a row for each."""
+        kernels = {self.code_object(row): row for row in rows}
+        for path, row in kernels.items():
+            source = f"{row.commit}:{row.problem.code_object}"
+            shown = subprocess.run(["git", "-C", self.aiter, "show", source], capture_output=True)
+            if shown.returncode:
+                sys.exit(f"{self.aiter} is not a full clone of ROCm/aiter: {shown.stderr.decode()}")
+            path.write_bytes(shown.stdout)
+        return list(kernels.values())
 
     def run(
         self, row: Row, launch: Launch, pass_buffer: Callable[[int, Buffer], str], *flags: str
@@ -232,17 +236,20 @@ def write_rows(modelled: dict[Row, float], path: Path) -> None:
             writer.writerow([row.compute_units, p.code_object, *sizes, row.microseconds, time])
 
 
-def parse_options() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(description=__doc__)
+def add_sources(parser: argparse.ArgumentParser) -> None:
+    built = Path(__file__).parents[1] / "build/bin/ck-run"
     parser.add_argument("table", type=Path, help="the CSV file of timings")
     parser.add_argument("aiter", type=Path, help="a clone of ROCm/aiter, with its history")
-    parser.add_argument(
-        "--ck-run", type=Path, default=Path(__file__).parents[1] / "build/bin/ck-run"
-    )
+    parser.add_argument("--ck-run", type=Path, default=built)
+    parser.add_argument("--every", type=int, default=1, metavar="N", help="model every Nth row")
+
+
+def parse_options() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    add_sources(parser)
     parser.add_argument("--family", action="append", help="such as 'gfx950 bf16' (default: all)")
     parser.add_argument("--fitted-only", action="store_true", help="for trying out --figure")
     parser.add_argument("--figure", action="append", default=[], metavar="NAME=VALUE")
-    parser.add_argument("--every", type=int, default=1, metavar="N", help="model every Nth row")
     parser.add_argument("--skip-checks", action="store_true", help="do not check results")
     parser.add_argument("--plot", type=Path, metavar="PNG")
     parser.add_argument("--rows", type=Path, metavar="CSV", help="save the time of each row")
@@ -262,9 +269,7 @@ def main() -> int:
 
     with tempfile.TemporaryDirectory() as folder:
         bench = Bench(options.ck_run, options.aiter, Path(folder), options.figure)
-        kernels = list({bench.code_object(row): row for row in rows}.values())
-        for row in kernels:
-            bench.extract(row)
+        kernels = bench.extract(rows)
         to_check = [] if options.skip_checks else kernels
         checked = attempt_all("results checked", bench.check, to_check)
         modelled = attempt_all("rows modelled", bench.model, rows)

@@ -98,7 +98,8 @@ public:
 private:
   /// Power limits the clock. `load` is the share of the time that the chip's matrix units are busy.
   double clockAt(double load) const {
-    return std::lerp(figures.peakGigahertz, figures.loadedGigahertz, std::min(load, 1.0));
+    return std::lerp(figures.peakGigahertz, figures.loadedGigahertz,
+                     std::pow(std::min(load, 1.0), figures.loadExponent));
   }
 
   /// On the busiest processor, while `running` workgroups are on the device.

@@ -11,6 +11,7 @@ Figures Figures::of(const Chip &chip) {
   const MemorySystem &memory = chip.memory;
   Figures figures{.peakGigahertz = chip.peakGigahertz,
                   .loadedGigahertz = chip.loadedGigahertz,
+                  .loadExponent = 0.8,
                   .issueInterval = 4,
                   .transcendentalCycles = 16,
                   .matrixIssueCycles = 4,
@@ -19,7 +20,7 @@ Figures Figures::of(const Chip &chip) {
                   .takenBranchCycles = 16,
                   .barrierLatency = 8,
                   .dispatchLatency = 400,
-                  .coldFetchCycles = 0,
+                  .coldFetchCycles = 10,
                   .ldsLatency = 48,
                   .ldsReadBytesPerCycle = 64,
                   .ldsWriteBytesPerCycle = 64,
@@ -29,8 +30,8 @@ Figures Figures::of(const Chip &chip) {
                   .scalarLoadLatency = 200,
                   .l1Latency = 120,
                   .l2Latency = 250,
-                  .lastLevelLatency = 500,
-                  .dramLatency = 800,
+                  .lastLevelNanoseconds = 300,
+                  .dramNanoseconds = 480,
                   .l2Bandwidth = memory.l2Bandwidth,
                   .lastLevelBandwidth =
                       memory.lastLevelBytes ? memory.lastLevelBandwidth : memory.dramBandwidth,
@@ -66,6 +67,7 @@ llvm::Error Figures::set(llvm::StringRef assignment) {
   static constexpr std::pair<llvm::StringLiteral, double Figures::*> names[] = {
       {"peak-gigahertz", &Figures::peakGigahertz},
       {"loaded-gigahertz", &Figures::loadedGigahertz},
+      {"load-exponent", &Figures::loadExponent},
       {"matrix-issue-cycles", &Figures::matrixIssueCycles},
       {"taken-branch-cycles", &Figures::takenBranchCycles},
       {"barrier-latency", &Figures::barrierLatency},
@@ -76,8 +78,8 @@ llvm::Error Figures::set(llvm::StringRef assignment) {
       {"scalar-load-latency", &Figures::scalarLoadLatency},
       {"l1-latency", &Figures::l1Latency},
       {"l2-latency", &Figures::l2Latency},
-      {"last-level-latency", &Figures::lastLevelLatency},
-      {"dram-latency", &Figures::dramLatency},
+      {"last-level-nanoseconds", &Figures::lastLevelNanoseconds},
+      {"dram-nanoseconds", &Figures::dramNanoseconds},
       {"l2-bandwidth", &Figures::l2Bandwidth},
       {"last-level-bandwidth", &Figures::lastLevelBandwidth},
       {"dram-bandwidth", &Figures::dramBandwidth},
@@ -87,9 +89,9 @@ llvm::Error Figures::set(llvm::StringRef assignment) {
   if (found == std::end(names))
     return llvm::createStringError("the timing model has no figure '" + name + "'; it has " +
                                    llvm::join(llvm::make_first_range(names), ", "));
-  double value = 0;
+  double value = 0, unit = text.consume_back("x") ? this->*found->second : 1;
   if (!llvm::to_float(text, value) || !(value >= 1e-2 && value <= 1e7))
     return llvm::createStringError(name + " must be a number from 0.01 to 1e7, not '" + text + "'");
-  this->*found->second = value;
+  this->*found->second = value * unit;
   return llvm::Error::success();
 }

@@ -12,6 +12,9 @@ static constexpr double requestBytes = 64;
 
 MemoryPath::MemoryPath(const Chip &chip, const Figures &figures, const Surroundings &surroundings)
     : chip(chip), figures(figures), surroundings(surroundings),
+      lastLevelLatency(
+          std::max(figures.lastLevelNanoseconds * surroundings.gigahertz, figures.l2Latency)),
+      dramLatency(std::max(figures.dramNanoseconds * surroundings.gigahertz, lastLevelLatency)),
       units(chip.computeUnitsPerProcessor()) {}
 
 double MemoryPath::issueLds(unsigned simd, const Event &event, double now) {
@@ -24,7 +27,7 @@ double MemoryPath::issueLds(unsigned simd, const Event &event, double now) {
 
 /// Workgroups meet in L2 if there is only one, else beyond it.
 double MemoryPath::coherentLatency() const {
-  return chip.chiplets > 1 ? figures.lastLevelLatency : figures.l2Latency;
+  return chip.chiplets > 1 ? lastLevelLatency : figures.l2Latency;
 }
 
 double MemoryPath::issueScalar(const Event &event, double now) const {
@@ -57,10 +60,10 @@ MemoryPath::Transfer MemoryPath::transferOf(const Event &event) const {
   return {.l2 = lineBytes * misses.l1,
           .lastLevel = lineBytes * misses.l2,
           .dram = lineBytes * misses.lastLevel,
-          .latency =
-              figures.l1Latency + anyMisses(misses.l1) * (figures.l2Latency - figures.l1Latency) +
-              anyMisses(misses.l2) * (figures.lastLevelLatency - figures.l2Latency) +
-              anyMisses(misses.lastLevel) * (figures.dramLatency - figures.lastLevelLatency)};
+          .latency = figures.l1Latency +
+                     anyMisses(misses.l1) * (figures.l2Latency - figures.l1Latency) +
+                     anyMisses(misses.l2) * (lastLevelLatency - figures.l2Latency) +
+                     anyMisses(misses.lastLevel) * (dramLatency - lastLevelLatency)};
 }
 
 double MemoryPath::issueMemory(unsigned simd, const Event &event, unsigned block, double now) {

@@ -86,6 +86,7 @@ private:
   const Chip &chip;
   const Figures &figures;
   const Surroundings &surroundings;
+  double lastLevelLatency, dramLatency;
   std::array<SimdPair, 2> pairs;
   llvm::SmallVector<ComputeUnit, 2> units;
   Server l2, lastLevel, dram, atomics;

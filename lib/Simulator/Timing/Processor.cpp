@@ -28,6 +28,12 @@ namespace {
 constexpr unsigned unitCount = to_underlying(Unit::Sequencer) + 1;
 constexpr double never = std::numeric_limits<double>::infinity();
 
+/// Packed f32 and f64 arithmetic never runs alongside a matrix instruction.
+bool needsMatrixUnitIdle(const Instruction &instruction) {
+  llvm::StringRef name = instruction.mnemonic();
+  return (name.starts_with("v_pk_") && name.ends_with("_f32")) || name.contains("_f64");
+}
+
 struct Simd {
   /// When each class of instruction can issue again. Matrix instructions use the vector port.
   std::array<double, unitCount> portFree{};
@@ -146,6 +152,10 @@ private:
     switch (instruction.unit) {
     case Unit::Matrix:
       waitUntil(simd.matrixFree, Stall::MatrixUnit);
+      break;
+    case Unit::Vector:
+      if (simd.matrixFree > now && needsMatrixUnitIdle(instruction))
+        waitUntil(simd.matrixFree, Stall::MatrixUnit);
       break;
     case Unit::Lds:
       waitUntil(memory.ldsHasRoomFrom(wave.simd), Stall::LdsQueue);

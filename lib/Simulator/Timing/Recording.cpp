@@ -51,8 +51,7 @@ namespace {
 
 class Recorder final : public Visitor {
 public:
-  Recorder(const Walker &walker, llvm::ArrayRef<unsigned> limits, const Figures &figures,
-           BufferTable &buffers)
+  Recorder(const Walker &walker, TripLimits limits, const Figures &figures, BufferTable &buffers)
       : walker(walker), limits(limits), figures(figures), buffers(buffers) {
     unsigned waves = walker.launch.wavesPerWorkgroup();
     recording.waves.resize(waves);
@@ -65,7 +64,8 @@ public:
     const Block &block = walker.graph.blocks[index];
     Path &path = recording.recorded[wave.index];
     isRecording = path.blocks[index] == 0 || llvm::all_of(block.loops, [&](unsigned loop) {
-                    return trips[loop] < limits[loop];
+                    return trips[loop] <
+                           (walker.graph.loops[loop].isInnermost ? limits.innermost : limits.outer);
                   });
     if (!isRecording)
       return walker.addresses.of(index);
@@ -140,7 +140,7 @@ private:
   }
 
   const Walker &walker;
-  llvm::ArrayRef<unsigned> limits;
+  TripLimits limits;
   const Figures &figures;
   BufferTable &buffers;
   /// For each wave and loop: the number of the entry that was last recorded.
@@ -150,10 +150,9 @@ private:
 
 } // namespace
 
-llvm::Expected<Recording> timing::record(Walker &walker, uint64_t workgroup,
-                                         llvm::ArrayRef<unsigned> trips, const Figures &figures,
-                                         BufferTable &buffers) {
-  Recorder recorder(walker, trips, figures, buffers);
+llvm::Expected<Recording> timing::record(Walker &walker, uint64_t workgroup, TripLimits limits,
+                                         const Figures &figures, BufferTable &buffers) {
+  Recorder recorder(walker, limits, figures, buffers);
   if (llvm::Error error = walker.walk(workgroup, recorder))
     return error;
   for (unsigned wave = 0; wave < recorder.recording.waves.size(); ++wave)

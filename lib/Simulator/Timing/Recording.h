@@ -54,9 +54,13 @@ struct Recording {
   static double total(llvm::ArrayRef<Path> paths, unsigned block);
 };
 
-/// Keeps the first `trips[loop]` trips each time that a loop is entered, and any block that has not
+struct TripLimits {
+  unsigned innermost, outer;
+};
+
+/// Keeps the first trips each time that a loop is entered, and any block that has not
 /// been seen before. Waves drop the same trips, so their barriers still pair up.
-llvm::Expected<Recording> record(Walker &walker, uint64_t workgroup, llvm::ArrayRef<unsigned> trips,
+llvm::Expected<Recording> record(Walker &walker, uint64_t workgroup, TripLimits limits,
                                  const Figures &figures, BufferTable &buffers);
 
 } // namespace ck::sim::timing

@@ -10,31 +10,38 @@ using namespace ck::sim::timing;
 static constexpr double budget = 80'000;
 static constexpr unsigned leastInnerTrips = 12, leastOuterTrips = 2;
 
-static TwoCuts<std::vector<unsigned>> chooseTrips(const FlowGraph &graph, Path path,
-                                                  unsigned waves) {
-  TwoCuts<std::vector<unsigned>> trips;
+/// How many trips to keep of the inner loops, or of the others. They all get the same number, since
+/// the waves of a workgroup may each have a loop of their own and still meet at its barriers.
+static unsigned chooseTrips(const FlowGraph &graph, const Path &path, bool inner, unsigned waves) {
+  constexpr double leastTripSize = 16;
+  double affordable = budget / waves / leastTripSize;
   for (auto [loop, entries] : llvm::zip_equal(graph.loops, path.entries)) {
-    double visits = std::max(path.blocks[loop.header], 1.0), perTrip = 0;
+    double instructions = 0;
     for (unsigned block : loop.blocks.set_bits())
-      perTrip += path.blocks[block] / visits *
-                 static_cast<double>(graph.blocks[block].instructions.size());
-    // A multiple of four, so that both cuts end on the same side of a double buffer.
-    auto affordable = static_cast<unsigned>(budget / waves / std::max(perTrip, 16.0));
-    unsigned kept =
-        std::max(affordable / 4 * 4, loop.isInnermost ? leastInnerTrips : leastOuterTrips);
-    trips.longer.push_back(kept);
-    trips.shorter.push_back(loop.isInnermost ? kept / 2 : kept);
-    // Inner loops come first, so the loops around this one see it as it is cut.
-    for (unsigned block : loop.blocks.set_bits())
-      path.blocks[block] *= std::min(1.0, kept * entries / visits);
+      instructions +=
+          path.blocks[block] * static_cast<double>(graph.blocks[block].instructions.size());
+    if (loop.isInnermost == inner && instructions * waves > budget * entries)
+      affordable = std::min(affordable, budget / waves / instructions * path.blocks[loop.header]);
   }
-  return trips;
+  // A multiple of four, so that both cuts end on the same side of a double buffer.
+  return std::max(static_cast<unsigned>(affordable) / 4 * 4,
+                  inner ? leastInnerTrips : leastOuterTrips);
+}
+
+static TwoCuts<TripLimits> chooseCuts(const FlowGraph &graph, Path path, unsigned waves) {
+  unsigned inner = chooseTrips(graph, path, true, waves);
+  for (auto [loop, entries] : llvm::zip_equal(graph.loops, path.entries))
+    if (double trips = path.blocks[loop.header]; loop.isInnermost && trips > inner * entries)
+      for (unsigned block : loop.blocks.set_bits())
+        path.blocks[block] *= inner * entries / trips;
+  unsigned outer = chooseTrips(graph, path, false, waves);
+  return {{inner, outer}, {inner / 2, outer}};
 }
 
 llvm::Expected<Cast> Cast::record(Walker &walker, const Census &census, unsigned residents,
                                   const Figures &figures, BufferTable &buffers) {
-  auto trips = chooseTrips(walker.graph, census.longest().path,
-                           residents * walker.launch.wavesPerWorkgroup());
+  auto trips = chooseCuts(walker.graph, census.longest().path,
+                          residents * walker.launch.wavesPerWorkgroup());
   auto recordTwice = [&](uint64_t workgroup, TwoCuts<Recording> &cuts) {
     if (llvm::Error error =
             timing::record(walker, workgroup, trips.longer, figures, buffers).moveInto(cuts.longer))

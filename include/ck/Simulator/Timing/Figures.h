@@ -13,12 +13,14 @@ constexpr double launchMicroseconds = 2.5;
 /// Times are in cycles. docs/simulator.md says which figures are published and which are fitted.
 struct Figures {
   static Figures of(const Chip &chip);
-  /// Changes one figure, given as `name=value` with the name that the documentation uses.
+  /// Changes one figure, given as `name=value`, or scales it, given as `name=1.2x`.
   llvm::Error set(llvm::StringRef assignment);
 
   /// The clock with the matrix units idle, and with all of the chip's fully busy.
   double peakGigahertz;
   double loadedGigahertz;
+  /// Between the two, the clock falls with the busy share raised to this power.
+  double loadExponent;
 
   /// A wave issues at most this often, and a vector instruction takes the vector unit this long.
   double issueInterval;
@@ -47,8 +49,9 @@ struct Figures {
   double scalarLoadLatency;
   double l1Latency;
   double l2Latency;
-  double lastLevelLatency;
-  double dramLatency;
+  /// Beyond L2, where the clock is not the processors'.
+  double lastLevelNanoseconds;
+  double dramNanoseconds;
   /// In bytes per nanosecond, for the whole device.
   double l2Bandwidth;
   double lastLevelBandwidth;
