@@ -81,7 +81,8 @@ static ParseResult parseDigit(AsmParser &parser, Digits &digits) {
     if (parser.parseStar() || parser.parseInteger(digit.stride))
       return failure();
   }
-  if (digit.size < 1 || digit.size > mostElements || digit.stride < 0 || digit.stride > mostElements)
+  if (digit.size < 1 || digit.size > mostElements || digit.stride < 0 ||
+      digit.stride > mostElements)
     return parser.emitError(at, "a digit's size and stride must be from 1 to ") << mostElements;
   digits.push_back(digit);
   if (llvm::product_of(llvm::map_range(digits, [](Digit d) { return d.size; })) > mostElements)
@@ -94,9 +95,9 @@ Attribute DistributionAttr::parse(AsmParser &parser, Type) {
   SMLoc at = parser.getCurrentLocation();
   for (auto [i, name] : llvm::enumerate(holderNames))
     if ((i == 0 ? parser.parseLess() : parser.parseComma()) || parser.parseKeyword(name) ||
-        parser.parseEqual() ||
-        parser.parseCommaSeparatedList(AsmParser::Delimiter::Square,
-                                       [&] { return parseDigit(parser, lists[i]); }))
+        parser.parseEqual() || parser.parseCommaSeparatedList(AsmParser::Delimiter::Square, [&] {
+          return parseDigit(parser, lists[i]);
+        }))
       return {};
   if (parser.parseGreater())
     return {};

@@ -220,7 +220,9 @@ Scalar IndexAnalysis::materialize(ImplicitLocOpBuilder &builder, const Index &in
     }
     Scalar a = materialize(builder, atom.lhs), b = materialize(builder, atom.rhs);
     assert(atom.kind != Atom::Kind::And && atom.kind != Atom::Kind::Xor && "only LDS is swizzled");
-    return atom.kind == Atom::Kind::Product ? a * b : atom.kind == Atom::Kind::Quotient ? a / b : a % b;
+    return atom.kind == Atom::Kind::Product    ? a * b
+           : atom.kind == Atom::Kind::Quotient ? a / b
+                                               : a % b;
   };
   Scalar sum(builder, index.constant());
   for (auto [atom, weight] : index.terms())

@@ -33,7 +33,8 @@ FailureOr<KernelInputs> KernelInputs::of(KernelOp kernel) {
   SetVector<Value> needed;
   SetVector<Value> pointers;
   getUsedValuesDefinedAbove(kernel.getRegion(), needed);
-  pointers.insert_range(llvm::make_filter_range(needed, [](Value v) { return isa<MemRefType>(v.getType()); }));
+  pointers.insert_range(
+      llvm::make_filter_range(needed, [](Value v) { return isa<MemRefType>(v.getType()); }));
   for (size_t i = 0; i < needed.size(); ++i) {
     Value value = needed[i];
     Operation *op = value.getDefiningOp();
@@ -43,10 +44,11 @@ FailureOr<KernelInputs> KernelInputs::of(KernelOp kernel) {
       needed.insert(argument);
       continue;
     }
-    bool isKnown = op && (isa<memref::AllocOp, memref::DimOp, tensor::DimOp,
-                              memref::ExtractStridedMetadataOp>(op) ||
-                          (isa<CKDialect, arith::ArithDialect, math::MathDialect>(op->getDialect()) &&
-                           isMemoryEffectFree(op)));
+    bool isKnown =
+        op &&
+        (isa<memref::AllocOp, memref::DimOp, tensor::DimOp, memref::ExtractStridedMetadataOp>(op) ||
+         (isa<CKDialect, arith::ArithDialect, math::MathDialect>(op->getDialect()) &&
+          isMemoryEffectFree(op)));
     if (!isKnown)
       return emitError(value.getLoc(), "a kernel can only use views of arguments and of "
                                        "memref.alloc, and scalars computed from the arguments");

@@ -99,7 +99,9 @@ static LogicalResult verifyPartial(Operation *op, Value tile, MemRefType slots) 
 }
 
 LogicalResult PublishOp::verify() { return verifyPartial(*this, getTile(), getSlots().getType()); }
-LogicalResult CollectOp::verify() { return verifyPartial(*this, getResult(), getSlots().getType()); }
+LogicalResult CollectOp::verify() {
+  return verifyPartial(*this, getResult(), getSlots().getType());
+}
 
 LogicalResult ArriveOp::verify() {
   if (!getScratch().getDefiningOp<SharedOp>() ||

@@ -29,7 +29,9 @@ static Values repeat(ImplicitLocOpBuilder &builder, Value end, int64_t step, Val
 }
 
 static Value add(ImplicitLocOpBuilder &builder, Value a, Value b) {
-  return ArithBuilder(builder, builder.getLoc()).add(a, b);
+  if (isa<FloatType>(getElementTypeOrSelf(a)))
+    return arith::AddFOp::create(builder, a, b);
+  return arith::AddIOp::create(builder, a, b);
 }
 
 static Value truth(ImplicitLocOpBuilder &builder, bool value) {

@@ -18,7 +18,9 @@ struct LinearMap {
     symbols.push_back(cast<Value>(value));
     return getAffineSymbolExpr(symbols.size() - 1, context);
   }
-  AffineMap over(size_t rank) const { return AffineMap::get(rank, symbols.size(), results, context); }
+  AffineMap over(size_t rank) const {
+    return AffineMap::get(rank, symbols.size(), results, context);
+  }
 };
 
 } // namespace
@@ -68,7 +70,8 @@ Access Access::sliced(const Shape &shape, OffsetSizeAndStrideOpInterface slice,
                       const llvm::SmallBitVector &dropped) const {
   LinearMap map{slice.getContext()};
   size_t next = 0;
-  for (auto [dim, offset, stride] : llvm::enumerate(slice.getMixedOffsets(), slice.getMixedStrides())) {
+  for (auto [dim, offset, stride] :
+       llvm::enumerate(slice.getMixedOffsets(), slice.getMixedStrides())) {
     AffineExpr first = map.coefficient(offset);
     map.results.push_back(dropped.test(dim) ? first
                                             : first + map.dim(next++) * map.coefficient(stride));

@@ -28,7 +28,8 @@ SmallVector<Value> inputsOf(Operation *op) {
   for (OpOperand &operand : op->getOpOperands())
     if (!structured || structured.payloadUsesValueFromOperand(&operand))
       inputs.push_back(operand.get());
-  visitUsedValuesDefinedAbove(op->getRegions(), [&](OpOperand *use) { inputs.push_back(use->get()); });
+  visitUsedValuesDefinedAbove(op->getRegions(),
+                              [&](OpOperand *use) { inputs.push_back(use->get()); });
   return inputs;
 }
 
@@ -104,14 +105,17 @@ private:
   }
 
   /// How the kernel's loops reach the results of `op`, if it maps members one to one onto them.
-  std::optional<SmallVector<Access, 1>> follow(Operation *op, const DenseMap<Value, Access> &members) {
+  std::optional<SmallVector<Access, 1>> follow(Operation *op,
+                                               const DenseMap<Value, Access> &members) {
     Value source = op->getOperand(0);
     if (isa<tensor::CastOp>(op))
       return {{members.at(source)}};
     if (auto expand = dyn_cast<tensor::ExpandShapeOp>(op); expand && !shapeOf(source).empty())
-      return {{members.at(source).expanded(host.shapes.of(source), expand.getReassociationIndices())}};
+      return {
+          {members.at(source).expanded(host.shapes.of(source), expand.getReassociationIndices())}};
     if (auto collapse = dyn_cast<tensor::CollapseShapeOp>(op))
-      return {{members.at(source).collapsed(host.shapes.of(source), collapse.getReassociationIndices())}};
+      return {{members.at(source).collapsed(host.shapes.of(source),
+                                            collapse.getReassociationIndices())}};
     auto elementwise = dyn_cast<linalg::LinalgOp>(op);
     if (!elementwise || startsKernel(op))
       return std::nullopt;
@@ -126,8 +130,8 @@ private:
       AffineMap map = elementwise.getMatchingIndexingMap(&operand);
       if (captures || !map.isPermutation())
         return std::nullopt;
-      Access access =
-          members.at(operand.get()).embedded(host.shapes.of(operand.get()), inversePermutation(map));
+      Access access = members.at(operand.get())
+                          .embedded(host.shapes.of(operand.get()), inversePermutation(map));
       if (loops && *loops != access)
         return std::nullopt;
       loops = access;
@@ -153,7 +157,8 @@ private:
     for (Operation *op : llvm::make_range(llvm::find(live, root) + 1, live.end())) {
       SmallVector<Value> inputs = inputsOf(op);
       bool consumes = llvm::any_of(inputs, [&](Value v) { return accesses.contains(v); });
-      bool waits = startsKernel(op) || llvm::any_of(inputs, [&](Value v) { return later.contains(v); });
+      bool waits =
+          startsKernel(op) || llvm::any_of(inputs, [&](Value v) { return later.contains(v); });
       auto reached = consumes && !waits ? follow(op, accesses) : std::nullopt;
       if (reached) {
         joined.insert(op);
@@ -167,7 +172,8 @@ private:
     }
 
     for (Member &member : members)
-      if (llvm::any_of(readers[member.tensor], [&](Operation *op) { return !joined.contains(op); })) {
+      if (llvm::any_of(readers[member.tensor],
+                       [&](Operation *op) { return !joined.contains(op); })) {
         FailureOr<Stored> place = allocate(member.tensor, member.access);
         if (failed(place))
           return failure();
@@ -281,8 +287,9 @@ private:
         host.builder.setInsertionPoint(place.buffer);
         Value view = host.viewOfMemRef(store.getDest());
         place.view.replaceAllUsesWith(
-            Access().embedded(host.shapes.of(store.getSource()),
-                              host.builder.getMultiDimIdentityMap(shapeOf(store.getSource()).size()))
+            Access()
+                .embedded(host.shapes.of(store.getSource()),
+                          host.builder.getMultiDimIdentityMap(shapeOf(store.getSource()).size()))
                 .apply(host.builder, view));
       }
       store.erase();
@@ -305,7 +312,8 @@ void decomposeAggregates(func::FuncOp function) {
     OpBuilder builder(op);
     if (op->getNumResults() == 0)
       continue;
-    if (FailureOr<SmallVector<Value>> results = op.decomposeOperation(builder); succeeded(results)) {
+    if (FailureOr<SmallVector<Value>> results = op.decomposeOperation(builder);
+        succeeded(results)) {
       op->replaceAllUsesWith(*results);
       op->erase();
     }

@@ -31,11 +31,11 @@ std::optional<ReductionBody> matchReduction(linalg::LinalgOp op) {
     return std::nullopt;
   using enum AtomicRMWKind;
   static const std::pair<StringLiteral, AtomicRMWKind> kinds[] = {
-      {"arith.addf", addf},         {"arith.addi", addi},         {"arith.mulf", mulf},
-      {"arith.muli", muli},         {"arith.maximumf", maximumf}, {"arith.minimumf", minimumf},
-      {"arith.maxnumf", maxnumf},   {"arith.minnumf", minnumf},   {"arith.maxsi", maxs},
-      {"arith.minsi", mins},        {"arith.maxui", maxu},        {"arith.minui", minu},
-      {"arith.andi", andi},         {"arith.ori", ori},           {"arith.xori", xori}};
+      {"arith.addf", addf},       {"arith.addi", addi},         {"arith.mulf", mulf},
+      {"arith.muli", muli},       {"arith.maximumf", maximumf}, {"arith.minimumf", minimumf},
+      {"arith.maxnumf", maxnumf}, {"arith.minnumf", minnumf},   {"arith.maxsi", maxs},
+      {"arith.minsi", mins},      {"arith.maxui", maxu},        {"arith.minui", minu},
+      {"arith.andi", andi},       {"arith.ori", ori},           {"arith.xori", xori}};
   const auto *found = llvm::find_if(
       kinds, [&](auto entry) { return entry.first == combiners[0]->getName().getStringRef(); });
   if (found == std::end(kinds))
@@ -62,7 +62,8 @@ llvm::SmallBitVector loopsUnder(linalg::LinalgOp op, Value scalar) {
     if (value.getParentBlock() != op.getBlock())
       continue;
     if (auto argument = dyn_cast<BlockArgument>(value))
-      loops |= getUnusedDimsBitVector(op.getMatchingIndexingMap(op.getMatchingOpOperand(argument))).flip();
+      loops |= getUnusedDimsBitVector(op.getMatchingIndexingMap(op.getMatchingOpOperand(argument)))
+                   .flip();
     else if (auto index = value.getDefiningOp<linalg::IndexOp>())
       loops.set(index.getDim());
     else
@@ -88,13 +89,15 @@ Type accumulatorFor(Type type, AtomicRMWKind kind) {
 }
 
 SmallVector<Value> viewsOf(const ScalarRegion &region) {
-  return llvm::map_to_vector(region.leaves, [](const ScalarRegion::Leaf &leaf) { return leaf.view; });
+  return llvm::map_to_vector(region.leaves,
+                             [](const ScalarRegion::Leaf &leaf) { return leaf.view; });
 }
 
 /// Gathers the three regions, with views over the loops, and then merges the loops.
 class Assembly {
 public:
-  Assembly(Host &host, Shape loops) : lhs(host), rhs(host), body(host), host(host), loops(std::move(loops)) {}
+  Assembly(Host &host, Shape loops)
+      : lhs(host), rhs(host), body(host), host(host), loops(std::move(loops)) {}
 
   void output(const Member &member, Value element) {
     if (!member.buffer)
@@ -117,11 +120,12 @@ public:
       sizes.push_back(size);
     }
     ScalarRegion &first = groups.swapped ? rhs : lhs, &second = groups.swapped ? lhs : rhs;
-    auto op = FusionOp::create(host.builder, name, sizes[0], sizes[1], sizes[2], sizes[3],
-                               merge(viewsOf(first), {&groups.batch, &groups.m, &groups.k}),
-                               merge(viewsOf(second), {&groups.batch, &groups.n, &groups.k}),
-                               merge(viewsOf(body), {&groups.batch, &groups.m, &groups.n}),
-                               merge(outs, {&groups.batch, &groups.m, &groups.n}), nullptr, nullptr);
+    auto op =
+        FusionOp::create(host.builder, name, sizes[0], sizes[1], sizes[2], sizes[3],
+                         merge(viewsOf(first), {&groups.batch, &groups.m, &groups.k}),
+                         merge(viewsOf(second), {&groups.batch, &groups.n, &groups.k}),
+                         merge(viewsOf(body), {&groups.batch, &groups.m, &groups.n}),
+                         merge(outs, {&groups.batch, &groups.m, &groups.n}), nullptr, nullptr);
     if (lhsValue)
       first.finish(groups.swapped ? rhsValue : lhsValue, op.getLhsBody());
     if (rhsValue)
@@ -157,8 +161,10 @@ private:
     }
     for (auto [position, loop] : llvm::enumerate(order))
       indices[loop] = builder.getAffineDimExpr(position);
-    Access access = Access().merged(shape, counts).embedded(
-        sizesOf(order), AffineMap::get(order.size(), 0, indices, builder.getContext()));
+    Access access = Access()
+                        .merged(shape, counts)
+                        .embedded(sizesOf(order),
+                                  AffineMap::get(order.size(), 0, indices, builder.getContext()));
     return llvm::map_to_vector(views, [&](Value view) { return access.apply(host.builder, view); });
   }
 
@@ -242,7 +248,8 @@ FailureOr<BuiltKernel> ck::buildReductionKernel(Host &host, StringRef name, lina
   return built;
 }
 
-FailureOr<BuiltKernel> ck::buildElementwiseKernel(Host &host, StringRef name, const Member &member) {
+FailureOr<BuiltKernel> ck::buildElementwiseKernel(Host &host, StringRef name,
+                                                  const Member &member) {
   Shape loops = member.access.top();
   Assembly kernel(host, loops);
   FailureOr<Value> element = kernel.body.read(member.tensor, member.access);

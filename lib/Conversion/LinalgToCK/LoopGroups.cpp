@@ -37,8 +37,9 @@ private:
 
 /// The parallel loops, in the order in which they index the result.
 Group resultLoops(linalg::LinalgOp op) {
-  return llvm::map_to_vector(op.getIndexingMapsArray().back().getResults(),
-                             [](AffineExpr expr) { return cast<AffineDimExpr>(expr).getPosition(); });
+  return llvm::map_to_vector(op.getIndexingMapsArray().back().getResults(), [](AffineExpr expr) {
+    return cast<AffineDimExpr>(expr).getPosition();
+  });
 }
 
 } // namespace
@@ -96,8 +97,9 @@ LoopGroups LoopGroups::ofElementwise(const Shape &loops, ValueRange views) {
   }
   // For a transpose, a tile spans the contiguous dimensions of both sides.
   strides.order(groups.m, views);
-  if (groups.m.size() > 1 &&
-      llvm::any_of(views, [&](Value view) { return strides.isContiguous(view, groups.m.back()); })) {
+  if (groups.m.size() > 1 && llvm::any_of(views, [&](Value view) {
+        return strides.isContiguous(view, groups.m.back());
+      })) {
     groups.batch.append(groups.m.begin(), groups.m.end() - 1);
     groups.m = {groups.m.back()};
   }

@@ -108,7 +108,8 @@ private:
               })
               .Case([&](memref::CollapseShapeOp op) { return expand(tensor, source, op); })
               .Case([&](memref::ExpandShapeOp op) {
-                return tensor::CollapseShapeOp::create(builder, type, tensor, op.getReassociation());
+                return tensor::CollapseShapeOp::create(builder, type, tensor,
+                                                       op.getReassociation());
               })
               .Default([&](Operation *) { return tensor::CastOp::create(builder, type, tensor); }));
   }
@@ -133,7 +134,8 @@ private:
 
   void storeBack(Operation *exit) {
     for (Value memref : written)
-      if (!memref.getDefiningOp<memref::AllocOp>() || llvm::is_contained(exit->getOperands(), memref))
+      if (!memref.getDefiningOp<memref::AllocOp>() ||
+          llvm::is_contained(exit->getOperands(), memref))
         bufferization::MaterializeInDestinationOp::create(builder, TypeRange(), tensors[memref],
                                                           memref, /*restrict=*/false,
                                                           /*writable=*/true);

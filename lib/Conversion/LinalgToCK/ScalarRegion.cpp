@@ -57,7 +57,8 @@ Value ScalarRegion::leaf(Value tensor, const Access &access, Value source) {
 }
 
 Value ScalarRegion::coordinate(const Access &access, const Shape &shape, AffineExpr expr) {
-  Value iota = createView<IotaOp>(host.builder, builder.getI32Type(), {builder.getIndexAttr(INT32_MAX)});
+  Value iota =
+      createView<IotaOp>(host.builder, builder.getI32Type(), {builder.getIndexAttr(INT32_MAX)});
   return leaf({}, access.embedded(shape, AffineMap::get(shape.size(), 0, expr)), iota);
 }
 
@@ -84,7 +85,8 @@ FailureOr<Value> ScalarRegion::insertSlice(tensor::InsertSliceOp insert, const A
   // Coordinate x splits into (x / stride, x % stride), and exists only where the second is zero.
   Shape span, split, exact;
   SmallVector<AffineExpr> kept;
-  for (auto [dim, size, stride] : llvm::enumerate(insert.getMixedSizes(), insert.getMixedStrides())) {
+  for (auto [dim, size, stride] :
+       llvm::enumerate(insert.getMixedSizes(), insert.getMixedStrides())) {
     span.push_back((Scalar(host.builder, size) * stride).fold());
     split.append({size, stride});
     exact.append({size, builder.getIndexAttr(1)});
@@ -126,7 +128,8 @@ FailureOr<Value> ScalarRegion::produce(Value tensor, const Access &access) {
                    : overlay(pad.getSource(), access.padded(shape, pad.getMixedLowPad()), *outside);
       })
       .Case([&](tensor::ConcatOp concat) {
-        FailureOr<Value> result = arith::ConstantOp::create(builder, builder.getZeroAttr(element)).getResult();
+        FailureOr<Value> result =
+            arith::ConstantOp::create(builder, builder.getZeroAttr(element)).getResult();
         Shape low(shape.size(), builder.getIndexAttr(0));
         for (Value input : concat.getInputs()) {
           if (succeeded(result))
@@ -155,7 +158,8 @@ FailureOr<Value> ScalarRegion::produce(Value tensor, const Access &access) {
 
 FailureOr<Value> ScalarRegion::compute(linalg::LinalgOp op, Value scalar, const Access &access) {
   Type type = withoutIndex(scalar.getType());
-  if (auto argument = dyn_cast<BlockArgument>(scalar); argument && op && argument.getOwner() == op.getBlock()) {
+  if (auto argument = dyn_cast<BlockArgument>(scalar);
+      argument && op && argument.getOwner() == op.getBlock()) {
     OpOperand *operand = op.getMatchingOpOperand(argument);
     if (op.isScalar(operand))
       return evaluate({}, operand->get(), access);
@@ -170,13 +174,15 @@ FailureOr<Value> ScalarRegion::compute(linalg::LinalgOp op, Value scalar, const 
   }
   if (auto index = dyn_cast<linalg::IndexOp>(definition))
     return convert(
-        coordinate(access, host.shapes.loopsOf(op), builder.getAffineDimExpr(index.getDim())), type);
+        coordinate(access, host.shapes.loopsOf(op), builder.getAffineDimExpr(index.getDim())),
+        type);
   if (auto extract = dyn_cast<tensor::ExtractOp>(definition)) {
-    std::optional<SmallVector<int64_t>> point = getConstantIntValues(getAsOpFoldResult(extract.getIndices()));
-    if (!point || !llvm::equal(*point, shapeOf(extract.getTensor()), [](int64_t at, int64_t size) {
-          return at >= 0 && at < size;
-        }))
-      return extract.emitOpError("is unsupported unless its indices are constants within static sizes");
+    std::optional<SmallVector<int64_t>> point =
+        getConstantIntValues(getAsOpFoldResult(extract.getIndices()));
+    if (!point || !llvm::equal(*point, shapeOf(extract.getTensor()),
+                               [](int64_t at, int64_t size) { return at >= 0 && at < size; }))
+      return extract.emitOpError(
+          "is unsupported unless its indices are constants within static sizes");
     Shape loops = access.top();
     auto map = AffineMap::get(loops.size(), 0, getAffineConstantExprs(*point, builder.getContext()),
                               builder.getContext());

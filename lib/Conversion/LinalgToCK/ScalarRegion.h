@@ -62,9 +62,11 @@ private:
   mlir::FailureOr<mlir::Value> produce(mlir::Value tensor, const Access &access);
   mlir::FailureOr<mlir::Value> compute(mlir::linalg::LinalgOp op, mlir::Value scalar,
                                        const Access &access);
-  mlir::FailureOr<mlir::Value> insertSlice(mlir::tensor::InsertSliceOp insert, const Access &access);
+  mlir::FailureOr<mlir::Value> insertSlice(mlir::tensor::InsertSliceOp insert,
+                                           const Access &access);
   /// `inner` where the padded `access` reaches it, else `outside`.
-  mlir::FailureOr<mlir::Value> overlay(mlir::Value inner, const Access &access, mlir::Value outside);
+  mlir::FailureOr<mlir::Value> overlay(mlir::Value inner, const Access &access,
+                                       mlir::Value outside);
   mlir::Value leaf(mlir::Value tensor, const Access &access, mlir::Value source);
   mlir::Value coordinate(const Access &access, const Shape &shape, mlir::AffineExpr expr);
 

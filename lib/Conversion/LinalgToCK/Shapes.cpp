@@ -89,8 +89,9 @@ void Shapes::visitLoops(linalg::LinalgOp op, ImplicitLocOpBuilder &builder) {
     Scalar isEmpty(builder, 1);
     for (OpFoldResult loop : sizes)
       isEmpty = isEmpty.min(loop);
-    require(builder, (lastIndex(builder, expr, sizes) * isEmpty).lessThan(
-                         Scalar(builder, size).max(Scalar(builder, 1) - isEmpty)),
+    require(builder,
+            (lastIndex(builder, expr, sizes) * isEmpty)
+                .lessThan(Scalar(builder, size).max(Scalar(builder, 1) - isEmpty)),
             where + " is too small for the indices that reach it");
   });
 }
@@ -129,8 +130,8 @@ LogicalResult Shapes::visit(Operation *op, ImplicitLocOpBuilder &builder) {
   auto isShaped = [](Type type) { return isa<ShapedType>(type); };
   auto source = [&] { return of(op->getOperand(0)); };
   auto mixed = [&](ValueRange dynamic) {
-    return Shape(getMixedValues(cast<ShapedType>(op->getResult(0).getType()).getShape(), dynamic,
-                                builder));
+    return Shape(
+        getMixedValues(cast<ShapedType>(op->getResult(0).getType()).getShape(), dynamic, builder));
   };
   std::optional<Shape> shape =
       llvm::TypeSwitch<Operation *, std::optional<Shape>>(op)
@@ -172,7 +173,8 @@ LogicalResult Shapes::visit(Operation *op, ImplicitLocOpBuilder &builder) {
           })
           .Case([&](tensor::PadOp pad) {
             Shape result = source();
-            for (auto [size, low, high] : llvm::zip(result, pad.getMixedLowPad(), pad.getMixedHighPad()))
+            for (auto [size, low, high] :
+                 llvm::zip(result, pad.getMixedLowPad(), pad.getMixedHighPad()))
               size = (Scalar(builder, size) + low + high).fold();
             return result;
           })
@@ -197,7 +199,8 @@ LogicalResult Shapes::visit(Operation *op, ImplicitLocOpBuilder &builder) {
           });
   if (shape) {
     // A size that the type knows is better than a value that happens to equal it.
-    for (auto [size, fixed] : llvm::zip(*shape, cast<ShapedType>(op->getResultTypes()[0]).getShape()))
+    for (auto [size, fixed] :
+         llvm::zip(*shape, cast<ShapedType>(op->getResultTypes()[0]).getShape()))
       if (ShapedType::isStatic(fixed))
         size = builder.getIndexAttr(fixed);
     shapes[op->getResult(0)] = *shape;

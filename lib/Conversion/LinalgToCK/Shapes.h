@@ -33,7 +33,8 @@ private:
 Scalar productOf(mlir::ImplicitLocOpBuilder &builder, llvm::ArrayRef<mlir::OpFoldResult> sizes);
 
 /// Adds a run-time check, unless `condition` is known to hold.
-void require(mlir::ImplicitLocOpBuilder &builder, mlir::Value condition, const llvm::Twine &message);
+void require(mlir::ImplicitLocOpBuilder &builder, mlir::Value condition,
+             const llvm::Twine &message);
 
 } // namespace ck
 
