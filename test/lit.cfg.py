@@ -1,7 +1,8 @@
 """Tells lit how to run the tests. lit provides `config` and `lit_config`.
 
 Substitutions: %python has NumPy, %root is the project's source folder and %build its build folder.
-Features: `compiler` if it is built, and `peers` if %python has Triton and IREE.
+Features: `compiler` if it is built, `peers` if %python has Triton and IREE, `hip` if HIP 5 is
+installed with its headers, and `no-gpu`.
 Folders named Inputs hold no tests; test/Inputs is on Python's path.
 """
 
@@ -34,3 +35,7 @@ if subprocess.run([python, "-c", FIND_PEERS], check=False).returncode == 0:
     config.available_features.add("peers")
 if config.compiler:
     config.available_features.add("compiler")
+if (build / "test/fake-hip").is_dir():
+    config.available_features.add("hip")
+if not Path("/dev/kfd").exists():
+    config.available_features.add("no-gpu")

@@ -62,15 +62,19 @@ static Expected<LaunchArgument> parseArgument(StringRef text, Job &job) {
 /// Compares the arguments with the kernel's metadata. Those that are left out at the end become
 /// zero, as suits the null pointers that Triton appends to every kernel.
 static Error completeArguments(const Kernel &kernel, std::vector<LaunchArgument> &arguments) {
-  auto fields = make_filter_range(kernel.arguments, [](auto &field) { return !field.isHidden(); });
+
   uint64_t expected = kernel.arguments.empty() ? kernel.argumentBytes : 0;
-  for (const ArgumentField &field : fields)
-    expected = std::max<uint64_t>(expected, field.offset + field.bytes);
+  uint64_t room = alignTo(kernel.argumentBytes, 8);
+  for (const ArgumentField &field : kernel.arguments)
+    if (field.isHidden())
+      room = std::min<uint64_t>(room, field.offset);
+    else
+      expected = std::max<uint64_t>(expected, field.offset + field.bytes);
 
   uint64_t given = 0;
   for (auto [index, argument] : enumerate(arguments)) {
     given = alignTo(given, argument.bytes);
-    for (const ArgumentField &field : fields)
+    for (const ArgumentField &field : kernel.arguments)
       if (field.kind == "global_buffer" && field.offset == given && argument.bytes < field.bytes)
         return createStringError(
             formatv("argument {0} of '{1}' is a pointer; give it an array", index, kernel.name));
@@ -78,7 +82,7 @@ static Error completeArguments(const Kernel &kernel, std::vector<LaunchArgument>
   }
   std::string counts = formatv("'{0}' takes {1} bytes of arguments, but --arg gives {2}",
                                kernel.name, expected, given);
-  if (given > alignTo(std::max<uint64_t>(expected, kernel.argumentBytes), 8))
+  if (given > std::max(room, expected))
     return createStringError(counts);
   if (given < expected) {
     WithColor::warning(errs(), "ck-run") << counts << "; the rest are zero\n";

@@ -38,6 +38,13 @@
 
 ; RUN: ck-test-link %t.o %S/Inputs/empty-plan.json | cmp - %t.hsaco
 
+; The reader finds the same in both, and survives any damage to either.
+; RUN: ck-test-damage %t.hsaco | FileCheck %s --check-prefix=READ
+; RUN: ck-test-damage %t.lld.hsaco | FileCheck %s --check-prefix=READ
+; READ: look_up on gfx942: {{[1-9][0-9]}} bytes of code, {{[1-9]}} registers, second argument by_value at 8
+; READ: clear on gfx942: {{.*}} second argument hidden_block_count_x at 8
+; READ: {{[0-9]{4,} refused, 0 unsound}}
+
 ; RUN: sed 's/internal addrspace(4) constant .*/external hidden addrspace(4) constant [4 x i32]/' %s \
 ; RUN:   | llc -mcpu=gfx942 -filetype=obj -o %t.undefined.o
 ; RUN: not ck-test-link %t.undefined.o %S/Inputs/empty-plan.json 2>&1 | FileCheck %s --check-prefix=UNDEFINED

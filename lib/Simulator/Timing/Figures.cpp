@@ -11,7 +11,7 @@ Figures Figures::of(const Chip &chip) {
   const MemorySystem &memory = chip.memory;
   Figures figures{.peakGigahertz = chip.peakGigahertz,
                   .loadedGigahertz = chip.loadedGigahertz,
-                  .loadExponent = 0.8,
+                  .loadExponent = 0.55,
                   .issueInterval = 4,
                   .transcendentalCycles = 16,
                   .matrixIssueCycles = 4,
@@ -29,14 +29,20 @@ Figures Figures::of(const Chip &chip) {
                   .windowBytes = 32 * KiB,
                   .scalarLoadLatency = 200,
                   .l1Latency = 120,
-                  .l2Latency = 250,
-                  .lastLevelNanoseconds = 300,
-                  .dramNanoseconds = 480,
+                  .l2Latency = 450,
+                  .lastLevelNanoseconds = 480,
+                  .dramNanoseconds = 560,
                   .l2Bandwidth = memory.l2Bandwidth,
-                  .lastLevelBandwidth =
-                      memory.lastLevelBytes ? memory.lastLevelBandwidth : memory.dramBandwidth,
+                  .lastLevelBandwidth = memory.lastLevelBytes ? 1.22 * memory.lastLevelBandwidth
+                                                              : memory.dramBandwidth,
                   .dramBandwidth = memory.dramBandwidth,
-                  .atomicBandwidth = memory.l2Bandwidth / 8};
+                  .atomicBandwidth = memory.l2Bandwidth / 4};
+  // Those latencies are fitted on the chips with chiplets. The others have no published timings.
+  if (chip.chiplets == 1) {
+    figures.l2Latency = 250;
+    figures.lastLevelNanoseconds = 500 / chip.peakGigahertz;
+    figures.dramNanoseconds = 800 / chip.peakGigahertz;
+  }
   switch (chip.generation) {
   case Generation::CDNA2:
     figures.lineBytes = 64;

@@ -28,7 +28,10 @@ namespace {
 constexpr unsigned unitCount = to_underlying(Unit::Sequencer) + 1;
 constexpr double never = std::numeric_limits<double>::infinity();
 
-/// Packed f32 and f64 arithmetic never runs alongside a matrix instruction.
+/// A matrix instruction's result is complete three issue slots after the next one could start.
+constexpr double matrixDrainCycles = 12;
+
+/// Packed f32 and f64 arithmetic waits for that.
 bool needsMatrixUnitIdle(const Instruction &instruction) {
   llvm::StringRef name = instruction.mnemonic();
   return (name.starts_with("v_pk_") && name.ends_with("_f32")) || name.contains("_f64");
@@ -37,7 +40,7 @@ bool needsMatrixUnitIdle(const Instruction &instruction) {
 struct Simd {
   /// When each class of instruction can issue again. Matrix instructions use the vector port.
   std::array<double, unitCount> portFree{};
-  double matrixFree = 0;
+  double matrixFree = -matrixDrainCycles;
 };
 
 struct GroupState {
@@ -154,8 +157,9 @@ private:
       waitUntil(simd.matrixFree, Stall::MatrixUnit);
       break;
     case Unit::Vector:
-      if (simd.matrixFree > now && needsMatrixUnitIdle(instruction))
-        waitUntil(simd.matrixFree, Stall::MatrixUnit);
+      if (double empty = simd.matrixFree + matrixDrainCycles;
+          empty > now && needsMatrixUnitIdle(instruction))
+        waitUntil(empty, Stall::MatrixUnit);
       break;
     case Unit::Lds:
       waitUntil(memory.ldsHasRoomFrom(wave.simd), Stall::LdsQueue);
