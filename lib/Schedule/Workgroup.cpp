@@ -68,6 +68,18 @@ OperandCost costOf(const Problem::Operand &operand, Transport transport, int64_t
 
 } // namespace
 
+int64_t ck::registerCeiling(const Chip &chip, int64_t waves, int64_t least, int64_t ldsBytes) {
+  auto resident = [&](int64_t registers) {
+    return chip.residentWorkgroups(static_cast<int>(waves), static_cast<int>(registers), static_cast<int>(ldsBytes));
+  };
+  // More than four waves on a SIMD hide little that four do not.
+  int64_t ceiling = std::min<int64_t>(chip.registers.perWave, chip.registers.size / 4), step = 8;
+  int64_t wanted = std::clamp(resident(least), 1, std::max(1, resident(ceiling)));
+  while (ceiling + step <= chip.registers.perWave && resident(ceiling + step) >= wanted)
+    ceiling += step;
+  return ceiling;
+}
+
 WorkgroupModel::WorkgroupModel(const Problem &problem, const Chip &chip,
                                const MatrixInstruction &instruction, const Config &config) {
   const MNK &tile = config.tile, &waves = config.waves;

@@ -49,6 +49,10 @@ struct Candidate {
 llvm::Expected<std::vector<Candidate>> rankConfigs(const Problem &problem, const Chip &chip,
                                                    const Config &request, size_t count = 1);
 
+/// The most registers that a kernel may take, given that it needs `least`, without losing occupancy
+/// that matters.
+int64_t registerCeiling(const Chip &chip, int64_t waves, int64_t least, int64_t ldsBytes);
+
 } // namespace ck
 
 #endif // CK_SCHEDULE_COSTMODEL_H

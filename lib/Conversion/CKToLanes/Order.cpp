@@ -4,6 +4,7 @@
 #include "Lane.h"
 #include "Timeline.h"
 
+#include "ck/Schedule/CostModel.h"
 #include "ck/Target/Lds.h"
 
 #include "mlir/IR/IRMapping.h"
@@ -35,6 +36,10 @@ std::optional<Kind> kindOf(Operation *op) {
     return Kind::LdsRead;
   if (auto store = dyn_cast<LLVM::StoreOp>(op); store && inLds(store.getAddr()))
     return Kind::LdsWrite;
+  // A write that some lanes skip.
+  if (auto branch = dyn_cast<scf::IfOp>(op); branch && !branch.elseBlock() &&
+      llvm::all_of(*branch.thenBlock(), [](Operation &inner) { return isGlue(&inner) || kindOf(&inner) == Kind::LdsWrite; }))
+    return Kind::LdsWrite;
   if (isa<ROCDL::RawPtrBufferLoadLdsOp>(op))
     return Kind::Copy;
   if (isa<ROCDL::RawPtrBufferLoadOp>(op))
@@ -44,10 +49,14 @@ std::optional<Kind> kindOf(Operation *op) {
 
 /// The ops that use `value`, directly or through glue.
 void collectUsers(Value value, SetVector<Operation *> &users) {
-  for (Operation *user : value.getUsers())
+  for (Operation *nested : value.getUsers()) {
+    Operation *user = value.getParentBlock()->findAncestorOpInBlock(*nested);
     if (users.insert(user) && isGlue(user) && user->getNumResults() == 1)
       collectUsers(user->getResult(0), users);
+  }
 }
+
+constexpr int64_t scalarsPerSlot = 2;
 
 class LoopOrder {
 public:
@@ -58,7 +67,7 @@ public:
       return;
     Pace pace = paceOf();
     describeEvents();
-    int64_t lag = planTimeline(events, pace);
+    int64_t lag = fitRegisters(pace);
     if (pace.alternates && !phasesAreApart(pace, lag)) {
       pace.alternates = false;
       lag = planTimeline(events, pace);
@@ -125,6 +134,62 @@ private:
     return pace;
   }
 
+  /// The registers left for operands, if the kernel is to keep the occupancy that it has with `least`.
+  int64_t operandBudget(int64_t least) {
+    constexpr int64_t temporaries = 10;
+    auto wordsOf = [](Value value) { return llvm::divideCeilSigned(bytesIn(value.getType()), 4); };
+    int64_t others = temporaries + llvm::sum_of(llvm::map_range(loop.getRegionIterArgs(), wordsOf));
+    SetVector<Value> addresses;
+    loop.walk([&](Operation *op) {
+      if (!kindOf(op) || isa<scf::IfOp, BarrierOp>(op))
+        return;
+      Value address = op->getOperand(isa<ROCDL::RawPtrBufferLoadLdsOp>(op) ? 3 : kindOf(op) != Kind::LdsRead);
+      Operation *offset = address.getDefiningOp();
+      addresses.insert(loop.isDefinedOutsideOfLoop(address) || !offset ? address : offset->getOperand(0));
+    });
+    others += std::ssize(addresses);
+
+    int ldsBytes = 0;
+    loop->getParentOfType<LLVM::LLVMFuncOp>().walk([&](LLVM::AddressOfOp address) {
+      auto global = SymbolTable::lookupNearestSymbolFrom<LLVM::GlobalOp>(address, address.getGlobalNameAttr());
+      if (global.getAddrSpace() == ldsAddressSpace)
+        ldsBytes = static_cast<int>(cast<LLVM::LLVMArrayType>(global.getType()).getNumElements());
+    });
+    return registerCeiling(setup.chip, setup.waves(), others + least, ldsBytes) - others;
+  }
+
+  /// Plans the timeline, with as much slack as the registers allow.
+  int64_t fitRegisters(Pace &pace) {
+    Pace roomy = pace;
+    auto plan = [&](double tightness) {
+      pace.stretch = std::lerp(roomy.stretch, 0.8, std::min(2 * tightness, 1.0));
+      pace.readLatency = roomy.readLatency * std::lerp(1.0, 0.4, tightness);
+      if (pace.burst == 0)
+        pace.mostLag = std::llround(static_cast<double>(roomy.mostLag) * std::lerp(1.0, 0.1, tightness));
+      return planTimeline(events, pace);
+    };
+    constexpr int levels = 8;
+    plan(1);
+    int64_t budget = operandBudget(operandRegisters(events, pace.length));
+    for (int level = 0;; ++level)
+      if (int64_t lag = plan(double(level) / levels); level == levels || operandRegisters(events, pace.length) <= budget)
+        return lag;
+  }
+
+  /// Lists the arithmetic that `op` needs and that waits for neither memory nor a product.
+  bool collectScalarWork(Operation *op) {
+    if (!op || op->getBlock() != loop.getBody() || scalarWork.contains(op))
+      return true;
+    bool isFree = isGlue(op);
+    for (Value operand : op->getOperands())
+      isFree &= isa<BlockArgument>(operand) ? !llvm::is_contained(loop.getRegionIterArgs(), operand)
+                                            : collectScalarWork(operand.getDefiningOp());
+    // An offset that an instruction absorbs costs nothing, and has to stay beside it.
+    if (isFree && !llvm::all_of(op->getOperands(), [&](Value v) { return loop.isDefinedOutsideOfLoop(v); }))
+      scalarWork.insert(op);
+    return isFree;
+  }
+
   void describeEvents() {
     // Each load refills the registers of the one that was issued a full rotation before it.
     SmallVector<Value> earlier, loads;
@@ -140,17 +205,27 @@ private:
     earlier.append(loads);
     const Value *replaced = earlier.begin();
 
-    auto waves = static_cast<double>(setup.waves());
+    // On RDNA, each half of a processor has LDS banks of its own.
+    double waves = static_cast<double>(setup.waves()) / setup.chip.computeUnitsPerProcessor();
     for (auto [op, event] : llvm::zip(memory, events)) {
-      if (event.kind == Kind::LdsRead)
+      if (event.kind == Kind::LdsRead) {
         event.cost = waves * ldsReadCycles(setup.chip, bytesIn(op->getResult(0).getType())) / beat();
-      if (event.kind == Kind::LdsWrite)
-        event.cost = waves * ldsWriteCycles(setup.chip, bytesIn(op->getOperand(0).getType())) / beat();
+        event.registers = llvm::divideCeilSigned(bytesIn(op->getResult(0).getType()), 4);
+      }
+      op->walk([&](LLVM::StoreOp store) {
+        event.cost += waves * ldsWriteCycles(setup.chip, bytesIn(store.getValue().getType())) / beat();
+      });
+      if (event.kind == Kind::GlobalLoad || event.kind == Kind::Copy) {
+        collectScalarWork(op);
+        event.addressAt = static_cast<double>(scalarWork.size()) / scalarsPerSlot + 2;
+      }
       SetVector<Operation *> users, lastUsers;
       for (Value result : op->getResults())
         collectUsers(result, users);
-      for (Operation *user : llvm::make_filter_range(users, isMatrix))
+      for (Operation *user : llvm::make_filter_range(users, isMatrix)) {
         event.neededAt = std::min(event.neededAt, static_cast<double>(numbers[user]));
+        event.neededUntil = std::max(event.neededUntil, static_cast<double>(numbers[user]));
+      }
       if (event.kind != Kind::GlobalLoad || *replaced++ == op->getResult(0))
         continue;
       collectUsers(replaced[-1], lastUsers);
@@ -253,9 +328,11 @@ private:
       for (size_t i = settled; i < numbers[op]; ++i)
         if (events[i].kind == Kind::Barrier || (kind == Kind::Barrier && events[i].kind != Kind::GlobalLoad))
           emit(memory[i]);
-    for (Value operand : op->getOperands())
-      if (Operation *definition = operand.getDefiningOp())
-        emit(definition);
+    op->walk([&](Operation *inner) {
+      for (Value operand : inner->getOperands())
+        if (Operation *definition = operand.getDefiningOp())
+          emit(definition);
+    });
     op->moveBefore(loop.getBody()->getTerminator());
     emitted.insert(op);
     if (isa<BarrierOp>(op))
@@ -292,6 +369,7 @@ private:
     llvm::stable_sort(order, [&](size_t a, size_t b) { return key(a) < key(b); });
 
     ArrayRef<size_t> rest = order;
+    ArrayRef<Operation *> scalars = scalarWork.getArrayRef();
     BarrierOp wrapping;
     if (!rest.empty() && slotOf(rest.front()) < 0) {
       wrapping = cast<BarrierOp>(memory[rest.consume_front()]);
@@ -307,6 +385,12 @@ private:
       for (; !rest.empty() && slotOf(rest.front()) <= slot; rest = rest.drop_front()) {
         emit(memory[rest.front()]);
         isClosed = events[rest.front()].kind == Kind::Barrier;
+      }
+      // Addresses are worked out a little at a time, in the shadow of the matrix instructions.
+      for (int64_t room = isClosed || slot == 0 ? 0 : scalarsPerSlot * stride; room > 0 && !scalars.empty();
+           scalars = scalars.drop_front()) {
+        room -= !emitted.contains(scalars.front());
+        emit(scalars.front());
       }
       if (wrapping && (slot + 1) * stride == pace.length)
         builder.clone(*wrapping);
@@ -335,6 +419,7 @@ private:
   SmallVector<MemoryEvent, 0> events;
   /// An op's place in `matrix` or in `memory`.
   DenseMap<Operation *, size_t> numbers;
+  SetVector<Operation *> scalarWork;
   DenseSet<Operation *> emitted;
   size_t settled = 0;
 };

@@ -1,6 +1,7 @@
 #include "Timeline.h"
 
 #include "llvm/ADT/STLExtras.h"
+#include "llvm/Support/MathExtras.h"
 
 #include <cmath>
 
@@ -16,79 +17,100 @@ struct Segment {
   SmallVector<MemoryEvent *> reads, fills;
 };
 
-SmallVector<Segment> segmentsOf(llvm::MutableArrayRef<MemoryEvent> events) {
-  SmallVector<Segment> segments(1);
-  for (MemoryEvent &event : events) {
-    if (event.kind == Barrier)
-      segments.push_back({&event});
-    else if (event.kind != GlobalLoad)
-      (event.kind == LdsRead ? segments.back().reads : segments.back().fills).push_back(&event);
+class Planner {
+public:
+  Planner(llvm::MutableArrayRef<MemoryEvent> events, const Pace &pace) : events(events), pace(pace) {
+    double busy = 1e-9, count = 1e-9;
+    for (MemoryEvent &event : events) {
+      busy += event.cost;
+      count += event.kind != GlobalLoad;
+      if (event.kind == Barrier)
+        segments.push_back({&event});
+      else if (event.kind != GlobalLoad)
+        (event.kind == LdsRead ? segments.back().reads : segments.back().fills).push_back(&event);
+    }
+    for (Segment &segment : segments)
+      llvm::stable_sort(segment.reads, [](MemoryEvent *a, MemoryEvent *b) { return a->neededAt < b->neededAt; });
+    stretch = std::min(0.8 * length / busy, pace.stretch);
+    leastGap = std::min(0.6 * length / count, 1.0);
   }
-  for (Segment &segment : segments)
-    llvm::stable_sort(segment.reads, [](MemoryEvent *a, MemoryEvent *b) { return a->neededAt < b->neededAt; });
-  return segments;
-}
 
-/// Places everything as late as it can go before `end`, and returns the earliest time.
-double packBackwards(llvm::ArrayRef<Segment> segments, const Pace &pace, double stretch, double end) {
-  auto burst = static_cast<double>(pace.burst);
-  auto before = [&](double time, double gap) { return burst > 0 ? std::floor(time / burst) * burst : time - gap; };
-  double cursor = end;
-  for (const Segment &segment : llvm::reverse(segments)) {
-    double last = cursor;
-    for (MemoryEvent *read : llvm::reverse(segment.reads))
-      cursor = read->time = std::min(before(cursor, read->cost * stretch), before(read->neededAt, pace.readLatency));
-    if (segment.reads.empty()) {
-      for (MemoryEvent *fill : llvm::reverse(segment.fills))
-        cursor = fill->time = before(cursor, fill->cost * stretch);
-    } else {
-      double span = std::min(last - cursor, static_cast<double>(pace.length) / static_cast<double>(pace.steps));
-      for (auto [i, fill] : llvm::enumerate(segment.fills))
-        fill->time = before(cursor + span * (fill->kind == Copy ? pace.copyWindow : 1) *
-                                         (static_cast<double>(i) + 0.5) / static_cast<double>(segment.fills.size()), 0);
+  int64_t run() {
+    // The trip is a cycle. What is pushed out of its start takes that time away from its end.
+    auto mostLag = static_cast<double>(pace.burst > 0 ? pace.mostLag / pace.burst * pace.burst : pace.mostLag);
+    double lag = 0;
+    for (int round = 0; round < 3; ++round) {
+      double start = packBackwards(length - lag - (burst > 0 ? 1e-3 : pace.barrierLatency));
+      // One matrix instruction comes between the loop's branch and its first barrier.
+      lag = std::clamp(std::ceil(-start) + (burst > 0 ? 0 : 1), lag, mostLag);
     }
-    if (segment.opening) {
-      segment.opening->time = cursor;
-      cursor -= pace.alternates ? burst : burst > 0 ? 0 : pace.barrierLatency;
+    packBackwards(length - lag - (burst > 0 ? 1e-3 : pace.barrierLatency));
+    for (MemoryEvent &event : events)
+      event.time = std::clamp(event.time, -lag, length - lag - 1e-3);
+    placeLoads(-lag);
+    return static_cast<int64_t>(lag);
+  }
+
+private:
+  double before(double time, double gap) const { return burst > 0 ? std::floor(time / burst) * burst : time - gap; }
+  double gapFor(const MemoryEvent &event) const { return std::max(event.cost * stretch, leastGap); }
+
+  /// Places everything as late as it can go before `end`, and returns the earliest time.
+  double packBackwards(double end) {
+    double cursor = end, earliest = 0;
+    for (const Segment &segment : llvm::reverse(segments)) {
+      double last = cursor;
+      for (MemoryEvent *read : llvm::reverse(segment.reads))
+        cursor = read->time = std::min(before(cursor, gapFor(*read)), before(read->neededAt, pace.readLatency));
+      double span = std::min(last - cursor, length / static_cast<double>(pace.steps));
+      for (auto [i, fill] : llvm::enumerate(llvm::reverse(segment.fills))) {
+        double share = 1 - (static_cast<double>(i) + 0.5) / static_cast<double>(segment.fills.size());
+        if (segment.reads.empty())
+          cursor = fill->time = before(cursor, gapFor(*fill));
+        else
+          fill->time = before(cursor + span * (fill->kind == Copy ? pace.copyWindow : 1) * share, 0);
+      }
+      if (!segment.opening)
+        return segment.reads.empty() && segment.fills.empty() ? earliest : cursor;
+      earliest = segment.opening->time = before(cursor, leastGap);
+      cursor = earliest - (pace.alternates ? burst : burst > 0 ? 0 : pace.barrierLatency);
+    }
+    return earliest;
+  }
+
+  /// Each load follows the last use of its registers, evenly spaced so that the cache keeps up.
+  void placeLoads(double top) {
+    auto loads = static_cast<double>(llvm::count_if(events, [](auto &event) { return event.kind == GlobalLoad; }));
+    double next = top;
+    for (MemoryEvent &event : events) {
+      if (event.kind != GlobalLoad)
+        continue;
+      event.time = std::max({next, event.freeAt + 1, top + std::min(event.addressAt, length / 8)});
+      for (size_t earlier : event.after)
+        event.time = std::max(event.time, events[earlier].time + (burst > 0 ? 0 : leastGap));
+      event.time = std::clamp(event.time, top, std::max(top, std::min(event.neededAt, top + length)));
+      next = event.time + 0.7 * length / loads;
     }
   }
-  return cursor;
-}
+
+  llvm::MutableArrayRef<MemoryEvent> events;
+  const Pace &pace;
+  double length = static_cast<double>(pace.length), burst = static_cast<double>(pace.burst);
+  SmallVector<Segment> segments{1};
+  double stretch, leastGap;
+};
 
 } // namespace
 
 int64_t ck::planTimeline(llvm::MutableArrayRef<MemoryEvent> events, const Pace &pace) {
-  auto length = static_cast<double>(pace.length);
-  SmallVector<Segment> segments = segmentsOf(events);
-  double busy = 1e-9;
+  return Planner(events, pace).run();
+}
+
+int64_t ck::operandRegisters(llvm::ArrayRef<MemoryEvent> events, int64_t length) {
+  SmallVector<int64_t> live(length);
   for (const MemoryEvent &event : events)
-    busy += event.cost;
-  // Waves drift apart and meet at the LDS, so accesses are spaced wider than they need if there is room.
-  double stretch = std::clamp(0.9 * length / busy, 0.0, 1.5);
-
-  // The trip is a cycle: its end is also the start of the next.
-  double start = 0;
-  for (int round = 0; round < 3; ++round)
-    start = std::max(std::min(start, packBackwards(segments, pace, stretch, start + length - 1e-3)),
-                     -static_cast<double>(pace.mostLag) - pace.barrierLatency);
-  auto lag = static_cast<int64_t>(std::ceil(-std::min(0.0, segments.size() > 1 && segments[0].reads.empty() &&
-                                                               segments[0].fills.empty()
-                                                           ? segments[1].opening->time
-                                                           : start)));
-  lag = std::min(lag, pace.burst > 0 ? pace.mostLag / pace.burst * pace.burst : pace.mostLag);
-
-  // Each load follows the last use of its registers, evenly spaced so that the cache keeps up.
-  auto loads = static_cast<double>(llvm::count_if(events, [](auto &event) { return event.kind == GlobalLoad; }));
-  double first = -static_cast<double>(lag), last = first + length - 1e-3, next = first;
-  for (MemoryEvent &event : events) {
-    if (event.kind == GlobalLoad) {
-      event.time = std::max(next, event.freeAt + 1);
-      for (size_t earlier : event.after)
-        event.time = std::max(event.time, events[earlier].time);
-      event.time = std::min(event.time, event.neededAt);
-      next = event.time + 0.6 * length / loads;
-    }
-    event.time = std::clamp(event.time, first, event.kind == GlobalLoad ? last + 1 : last);
-  }
-  return lag;
+    if (event.kind == LdsRead)
+      for (auto time = static_cast<int64_t>(std::floor(event.time)); static_cast<double>(time) <= event.neededUntil; ++time)
+        live[llvm::mod(time, length)] += event.registers;
+  return *llvm::max_element(live);
 }

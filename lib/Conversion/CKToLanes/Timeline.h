@@ -21,11 +21,15 @@ struct MemoryEvent {
   Kind kind;
   /// How long the workgroup's instances of it occupy the LDS.
   double cost = 0;
-  /// For a read or a load, the first matrix instruction that needs it, if any does.
-  double neededAt = 1e9;
-  /// For a load, the events and the last matrix instruction that use the registers it refills.
+  /// For a read or a load: the first and last matrix instructions that need it, if any do, and the
+  /// registers that it fills.
+  double neededAt = 1e9, neededUntil = -1e9;
+  int64_t registers = 0;
+  /// For a load: the events and the last matrix instruction that use the registers it refills.
   llvm::SmallVector<size_t, 2> after;
   double freeAt = -1e9;
+  /// For a load or a copy: how long after the top of the loop its address is ready.
+  double addressAt = 0;
 
   double time = 0;
 };
@@ -43,11 +47,16 @@ struct Pace {
   bool alternates = false;
   /// The share of a step over which copies are spread; less if they are waited for soon.
   double copyWindow = 1;
+  /// How much wider than they must be LDS accesses are spaced, since waves drift and meet.
+  double stretch = 1.5;
 };
 
 /// Sets the time of each event, which are in program order, and returns the lag. Times run from
 /// `-lag` to `length - lag`.
 int64_t planTimeline(llvm::MutableArrayRef<MemoryEvent> events, const Pace &pace);
+
+/// The most registers that LDS reads have filled, and that are still needed, at any time.
+int64_t operandRegisters(llvm::ArrayRef<MemoryEvent> events, int64_t length);
 
 } // namespace ck
 
