@@ -1,6 +1,7 @@
 #include "Census.h"
 
 #include "llvm/ADT/STLExtras.h"
+#include "llvm/ADT/SmallVectorExtras.h"
 
 #include <cmath>
 #include <numeric>
@@ -43,13 +44,11 @@ const Census::Sample &Census::longest() const {
   return *std::ranges::max_element(samples, {}, &Sample::instructions);
 }
 
-const Census::Sample &Census::median() const {
-  llvm::SmallVector<const Sample *> order(llvm::make_pointer_range(samples));
-  auto *middle = order.begin() + (order.size() - 1) / 2;
-  std::ranges::nth_element(order, middle, {}, [](const Sample *sample) {
-    return std::pair(sample->instructions, sample->workgroup);
-  });
-  return (*middle)->instructions == longest().instructions ? longest() : **middle;
+const Census::Sample &Census::typical() const {
+  auto lengths = llvm::map_to_vector(samples, [](const Sample &each) { return each.instructions; });
+  auto *middle = lengths.begin() + (lengths.size() - 1) / 2;
+  std::ranges::nth_element(lengths, middle);
+  return *std::ranges::find(samples, *middle, &Sample::instructions);
 }
 
 Path Census::meanPath(const FlowGraph &graph) const {

@@ -22,7 +22,8 @@ public:
   };
 
   const Sample &longest() const;
-  const Sample &median() const;
+  /// The first of those whose length is the median.
+  const Sample &typical() const;
   /// Per workgroup.
   Path meanPath(const FlowGraph &graph) const;
 

@@ -1,7 +1,7 @@
 // The steps of an estimate:
 //
 //   1. A census finds how often each workgroup runs each block.
-//   2. The longest workgroup is recorded, with long loops cut short.
+//   2. A typical workgroup and the longest are recorded, with long loops cut short.
 //   3. A model of the caches finds where the launch's loads are served.
 //   4. One processor plays the recording, with its share of the bandwidth. That prices each block.
 //   5. The priced workgroups are dealt to the processors.
@@ -9,25 +9,19 @@
 // The last two are repeated until the clock agrees with the load that results.
 
 #include "Dispatch.h"
-#include "Sample.h"
+#include "Prices.h"
 
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/Sequence.h"
 
 #include <cmath>
+#include <ranges>
 
 using namespace ck;
 using namespace ck::sim;
 using namespace ck::sim::timing;
 
 namespace {
-
-double matrixCyclesOf(const Block &block) {
-  double cycles = 0;
-  for (const Instruction *instruction : block.instructions)
-    cycles += instruction->matrix.cycles;
-  return cycles;
-}
 
 void sortSites(std::vector<Site> &sites) {
   constexpr double leastShare = 5e-4;
@@ -52,11 +46,11 @@ public:
     countVisits();
     demand.lines.resize(buffers.all().size());
     demand.warm = written;
-    forEachEvent([&](const Event &event, double inSubject, double inLaunch) {
+    forEachEvent([&](const Event &event, double inMember, double inLaunch) {
       DeviceAddress address = buffers.all()[event.buffer].address;
       if (isCachedLoad(*event.instruction)) {
         demand.lines[event.buffer] += inLaunch * event.lines;
-        demand.loadsPerWorkgroup += inSubject;
+        demand.loadsPerWorkgroup += inMember;
       } else if (event.lines > 0 && !llvm::is_contained(written, address)) {
         written.push_back(address);
       }
@@ -68,13 +62,13 @@ public:
     Estimate estimate{.residentWorkgroups = residentsFor(places)};
     double matrixCycles = 0;
     for (auto [block, count] : llvm::zip_equal(graph.blocks, visits)) {
-      matrixCycles += count * matrixCyclesOf(block);
+      matrixCycles += count * block.matrixCycles;
       for (const Instruction *instruction : block.instructions)
         estimate.matrixOperations += 2 * count * instruction->matrix.multiplyAdds;
     }
 
     constexpr unsigned mostAttempts = 5;
-    std::optional<Measurement> full;
+    std::optional<Prices> full;
     double clock = clockAt(matrixCycles > 0 ? 0.7 : 0);
     for (unsigned attempt = 0;
          attempt < mostAttempts && std::abs(clock - estimate.gigahertz) > clock / 400; ++attempt) {
@@ -109,11 +103,11 @@ private:
     return {clock, residentsFor(running) / static_cast<double>(running), misses, participation};
   }
 
-  /// The census follows first waves only. The others are taken to be to them as in the subject.
+  /// The census follows first waves only. The others are taken to be to them as in the cast.
   void countVisits() {
     Path mean = census.meanPath(graph);
-    llvm::ArrayRef<Path> waves = cast.subject.longer.whole;
     for (unsigned block : llvm::seq<unsigned>(graph.blocks.size())) {
+      llvm::ArrayRef<Path> waves = cast.members[cast.memberFor[block]].longer.whole;
       double first = waves.front().blocks[block], all = Recording::total(waves, block);
       double ratio = first > 0 ? mean.blocks[block] / first
                                : mean.instructions(graph) / waves.front().instructions(graph);
@@ -123,40 +117,37 @@ private:
     }
   }
 
-  /// With how many issues each recorded one stands for, in the subject and in the whole launch.
+  /// With how many issues each recorded one stands for, in its member and in the whole launch.
   void forEachEvent(llvm::function_ref<void(const Event &, double, double)> visit) const {
-    const Recording &recording = cast.subject.longer;
     std::vector<double> recorded, whole;
-    for (unsigned block : llvm::seq<unsigned>(graph.blocks.size())) {
-      recorded.push_back(Recording::total(recording.recorded, block));
-      whole.push_back(Recording::total(recording.whole, block));
+    for (auto [block, member] : llvm::enumerate(cast.memberFor)) {
+      recorded.push_back(Recording::total(cast.members[member].longer.recorded, block));
+      whole.push_back(Recording::total(cast.members[member].longer.whole, block));
     }
-    for (const std::vector<Event> &wave : recording.waves)
-      for (const Event &event : wave) {
-        unsigned block = graph.blockOf(*event.instruction);
-        visit(event, whole[block] / recorded[block], visits[block] / recorded[block]);
-      }
+    for (auto [member, cuts] : llvm::enumerate(cast.members))
+      for (const Event &event : cuts.longer.waves | std::views::join)
+        if (unsigned block = graph.blockOf(*event.instruction); cast.memberFor[block] == member)
+          visit(event, whole[block] / recorded[block], visits[block] / recorded[block]);
   }
 
   /// What a round of workgroups takes more, or less, for following another round.
-  double handoverCycles(const Measurement &full, double clock) const {
+  double handoverCycles(const Prices &full, double clock) const {
     unsigned residents = residentsFor(places);
     if (launch.workgroups() == places || residents == 1)
       return figures.dispatchLatency;
-    auto queue = cast.round(&TwoCuts<Recording>::shorter, residents);
-    queue.append(cast.round(&TwoCuts<Recording>::shorter, residents));
-    return runProcessor(walker, figures, surroundingsOf(places, clock), queue, residents).cycles -
-           2 * full.shorterCycles();
+    Tally twoRounds = runProcessor(walker, figures, surroundingsOf(places, clock),
+                                   cast.members.front().shorter, 2 * residents, residents);
+    return twoRounds.cycles - 2 * full.shorterCycles();
   }
 
-  double gridCycles(const Measurement &full, double clock) const {
+  double gridCycles(const Prices &full, double clock) const {
     std::vector<Batch> batches;
     for (const Census::Sample &sample : census.samples)
       batches.push_back({sample.population, full.cycles(sample.path)});
     const Path &longest = census.longest().path;
     double cycles =
         dispatchCycles(batches, places, handoverCycles(full, clock), [&](uint64_t left) {
-          Measurement tail(walker, figures, surroundingsOf(left, clock), cast, residentsFor(left));
+          Prices tail(walker, figures, surroundingsOf(left, clock), cast, residentsFor(left));
           return tail.cycles(longest) / full.cycles(longest);
         });
 
@@ -167,31 +158,29 @@ private:
     return cycles + codeBytes / 64 * figures.coldFetchCycles;
   }
 
-  std::optional<MainLoop> describeMainLoop(const Measurement &full) const {
-    llvm::ArrayRef<Path> waves = cast.subject.longer.whole;
-    const Path &path = waves.front();
+  std::optional<MainLoop> describeMainLoop(const Prices &full) const {
+    const Path &path = census.longest().path;
     std::optional<MainLoop> best;
     std::pair<double, double> most{0, 0};
     for (const Loop &loop : graph.loops) {
-      double trips = path.blocks[loop.header], matrixCycles = 0, instructions = 0, cycles = 0;
+      double trips = path.blocks[loop.header], matrixCycles = 0, cycles = 0;
+      double instructions = path.instructions(graph, loop);
       for (unsigned index : loop.blocks.set_bits()) {
-        const Block &block = graph.blocks[index];
-        matrixCycles += path.blocks[index] * matrixCyclesOf(block);
-        instructions += path.blocks[index] * static_cast<double>(block.instructions.size());
+        matrixCycles += path.blocks[index] * full.matrixCyclesPerVisit(index);
         cycles += path.blocks[index] * full.cyclesPerVisit(index);
       }
       if (!loop.isInnermost || std::pair(matrixCycles, instructions) <= most)
         continue;
       most = {matrixCycles, instructions};
-      double wavesPerSimd =
-          static_cast<double>(waves.size()) * residentsFor(places) / Chip::simdsPerProcessor;
+
+      cycles = std::max(cycles, matrixCycles);
       best = {graph.blocks[loop.header].instructions.front()->offset, trips, cycles / trips,
-              std::min(matrixCycles * wavesPerSimd / cycles, 1.0)};
+              matrixCycles / cycles};
     }
     return best;
   }
 
-  void describeStalls(const Measurement &full, Estimate &estimate) const {
+  void describeStalls(const Prices &full, Estimate &estimate) const {
     double waveCycles = full.cycles(census.longest().path) * launch.wavesPerWorkgroup();
     for (const Block &block : graph.blocks)
       for (const Instruction *instruction : block.instructions)
@@ -207,11 +196,11 @@ private:
   void describeMemory(Estimate &estimate) const {
     llvm::DenseMap<const Instruction *, double> conflicts;
     double bankCycles = 0, conflictCycles = 0;
-    forEachEvent([&](const Event &event, double inSubject, double) {
-      bankCycles += inSubject * event.bankCycles;
-      conflictCycles += inSubject * event.conflictCycles;
+    forEachEvent([&](const Event &event, double inMember, double) {
+      bankCycles += inMember * event.bankCycles;
+      conflictCycles += inMember * event.conflictCycles;
       if (event.conflictCycles > 0)
-        conflicts[event.instruction] += inSubject * event.conflictCycles;
+        conflicts[event.instruction] += inMember * event.conflictCycles;
     });
     estimate.bankConflicts = conflictCycles / std::max(bankCycles, 1.0);
     for (auto [instruction, cycles] : conflicts)

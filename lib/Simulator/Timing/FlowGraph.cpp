@@ -39,6 +39,7 @@ void FlowGraph::findBlocks(const Instruction &entry) {
     Instructions &body = blocks.emplace_back().instructions;
     do {
       body.push_back(instruction);
+      blocks.back().matrixCycles += instruction->matrix.cycles;
       blockIndex[instruction->index] = blocks.size() - 1;
       instruction = instruction->next;
     } while (!endsBlock(*body.back()) && !leaders.contains(instruction));

@@ -21,6 +21,8 @@ struct Block {
   llvm::SmallVector<unsigned, 2> predecessors;
   /// The loops around it, innermost first.
   llvm::SmallVector<unsigned, 2> loops;
+  /// For how long one wave's visit occupies the matrix unit.
+  unsigned matrixCycles = 0;
 };
 
 struct Loop {

@@ -69,18 +69,18 @@ struct WaveState {
 class Processor {
 public:
   Processor(const Walker &walker, const Figures &figures, const Surroundings &surroundings,
-            llvm::ArrayRef<const Recording *> workgroups, std::vector<Span> *timeline)
-      : graph(walker.graph), figures(figures), workgroups(workgroups), timeline(timeline),
-        memory(walker.launch.chip, figures, surroundings),
+            const Recording &recording, unsigned copies, std::vector<Span> *timeline)
+      : graph(walker.graph), figures(figures), recording(recording), copies(copies),
+        timeline(timeline), memory(walker.launch.chip, figures, surroundings),
         passes(walker.launch.kernel.waveSize / walker.launch.chip.waveSize()) {
     tally.byBlock.resize(graph.blocks.size());
     tally.stalls.resize(graph.instructionLimit());
-    waves.reserve(workgroups.size() * walker.launch.wavesPerWorkgroup());
-    groups.reserve(workgroups.size());
+    waves.reserve(copies * walker.launch.wavesPerWorkgroup());
+    groups.reserve(copies);
   }
 
   Tally run(unsigned residents) {
-    while (groups.size() < std::min<size_t>(residents, workgroups.size()))
+    while (groups.size() < residents)
       dispatch(0);
     while (!agenda.empty()) {
       auto [now, rank] = agenda.top();
@@ -95,7 +95,7 @@ private:
   static constexpr unsigned indexBits = 16, indexMask = (1 << indexBits) - 1;
 
   void dispatch(double now) {
-    const Recording &recording = *workgroups[groups.size()];
+
     for (auto [index, events] : llvm::enumerate(recording.waves)) {
       WaveState &wave = waves.emplace_back(
           WaveState{events, static_cast<unsigned>(groups.size()), static_cast<unsigned>(index),
@@ -112,13 +112,10 @@ private:
     agenda.emplace(turn, (3 - waves[id].priority) << indexBits | id);
   }
 
-  bool isSubject(const WaveState &wave) const { return wave.group + 1 == workgroups.size(); }
-
   void advance(unsigned id, double now) {
     WaveState &wave = waves[id];
     const Instruction &instruction = *wave.rest.front().instruction;
-    if (isSubject(wave))
-      tally.stalls[instruction.index][to_underlying(wave.cause)] += now - wave.ready;
+    tally.stalls[instruction.index][to_underlying(wave.cause)] += (now - wave.ready) / copies;
     wave.ready = now;
     if (instruction.signalsBarrier && !std::exchange(wave.hasSignalled, true)) {
       ++wave.barriers;
@@ -258,7 +255,7 @@ private:
     if (timeline)
       timeline->push_back(
           {wave.simd, wave.group, wave.index, &instruction, wave.reached, now, done, wave.cause});
-    if (isSubject(wave) && wave.index == 0) {
+    if (wave.group + 1 == copies && wave.index == 0) {
       lastBlock = graph.blockOf(instruction);
       tally.byBlock[lastBlock] += now - std::exchange(accounted, now);
     }
@@ -281,13 +278,14 @@ private:
     --group.live;
     openBarrier(group, now);
     tally.cycles = std::max(tally.cycles, group.end);
-    if (group.live == 0 && groups.size() < workgroups.size())
+    if (group.live == 0 && groups.size() < copies)
       dispatch(group.end + figures.dispatchLatency);
   }
 
   const FlowGraph &graph;
   const Figures &figures;
-  llvm::ArrayRef<const Recording *> workgroups;
+  const Recording &recording;
+  unsigned copies;
   std::vector<Span> *timeline;
   MemoryPath memory;
   /// Two for a wave64 on RDNA.
@@ -308,8 +306,7 @@ private:
 } // namespace
 
 Tally timing::runProcessor(const Walker &walker, const Figures &figures,
-                           const Surroundings &surroundings,
-                           llvm::ArrayRef<const Recording *> workgroups, unsigned residents,
-                           std::vector<Span> *timeline) {
-  return Processor(walker, figures, surroundings, workgroups, timeline).run(residents);
+                           const Surroundings &surroundings, const Recording &workgroup,
+                           unsigned copies, unsigned residents, std::vector<Span> *timeline) {
+  return Processor(walker, figures, surroundings, workgroup, copies, timeline).run(residents);
 }

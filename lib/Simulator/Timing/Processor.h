@@ -9,19 +9,20 @@
 
 namespace ck::sim::timing {
 
-/// Where the time of the last workgroup went.
+/// Where the time went.
 struct Tally {
   /// Until every workgroup has ended.
   double cycles = 0;
-  /// The same cycles, by the block that its first wave was in.
+  /// The same cycles, by the block that the first wave of the last workgroup was in.
   std::vector<double> byBlock;
-  /// Of all its waves, by instruction and cause.
+  /// Of all the waves of a workgroup on average, by instruction and cause.
   std::vector<std::array<double, stallCount>> stalls;
 };
 
-/// The first `residents` workgroups start at once, and each other one when a place is free.
+/// Runs `copies` of a workgroup. The first `residents` start at once, and each other one when a
+/// place is free.
 Tally runProcessor(const Walker &walker, const Figures &figures, const Surroundings &surroundings,
-                   llvm::ArrayRef<const Recording *> workgroups, unsigned residents,
+                   const Recording &workgroup, unsigned copies, unsigned residents,
                    std::vector<Span> *timeline = nullptr);
 
 } // namespace ck::sim::timing

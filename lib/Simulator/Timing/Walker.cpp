@@ -7,10 +7,18 @@ using namespace ck::sim::timing;
 using State = Wave::State;
 
 double Path::instructions(const FlowGraph &graph) const {
+  return instructions(graph, Loop{0, llvm::BitVector(blocks.size(), true)});
+}
+
+double Path::instructions(const FlowGraph &graph, const Loop &loop) const {
   double total = 0;
-  for (auto [count, block] : llvm::zip_equal(blocks, graph.blocks))
-    total += count * static_cast<double>(block.instructions.size());
+  for (unsigned block : loop.blocks.set_bits())
+    total += instructions(graph, block);
   return total;
+}
+
+double Path::instructions(const FlowGraph &graph, size_t block) const {
+  return blocks[block] * static_cast<double>(graph.blocks[block].instructions.size());
 }
 
 Walker::Walker(const KernelLaunch &launch, const FlowGraph &graph)

@@ -16,7 +16,10 @@ struct Path {
 
   explicit Path(const FlowGraph &graph)
       : blocks(graph.blocks.size()), entries(graph.loops.size()) {}
+  /// How many it ran: in all, in one loop, or in one block.
   double instructions(const FlowGraph &graph) const;
+  double instructions(const FlowGraph &graph, const Loop &loop) const;
+  double instructions(const FlowGraph &graph, size_t block) const;
 };
 
 class Visitor {
