@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 
 class PeerError(Exception):
-    """The peer could not compile the problem into one kernel."""
+    """The peer could not compile the problem into kernels that can be launched."""
 
 
 @dataclass(frozen=True)
@@ -39,3 +39,11 @@ class PeerKernel:
                 files[each] if isinstance(each, str) else f"{each.type}={each.value}",
             ]
         return options
+
+
+@dataclass(frozen=True)
+class PeerProgram:
+    #: In the order of their launches.
+    kernels: tuple[PeerKernel, ...]
+    #: The bytes of each array that the kernels use besides the problem's.
+    temporaries: Mapping[str, int]

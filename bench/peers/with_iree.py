@@ -1,88 +1,76 @@
-"""Compiles linalg with IREE, and reads the launch out of the IR that it leaves."""
+"""Compiles linalg with IREE, and reads the launches out of the IR that it leaves."""
 
 # mypy: disable-error-code="import-untyped,import-not-found"
 
 import re
 import tempfile
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from iree.compiler import CompilerToolError, compile_str
 
-from peers.kernel import PeerError, PeerKernel
+from peers.kernel import PeerError, PeerKernel, PeerProgram, Scalar
+from peers.linalg import source
 from peers.problems import Convolution, Matmul
 
-FUNCTION = """
-func.func @main(%a: {a}, %b: {b}) -> {c} {{
-  %zero = arith.constant dense<{zero}> : {sum}
-  %sum = {operation} ins(%a, %b : {a}, {b}) outs(%zero : {sum}) -> {sum}
-  {finish} : {c}
-}}
-"""
+
+def target_options(chip: str) -> list[str]:
+    return ["--iree-hal-target-device=hip", f"--iree-rocm-target={chip}"]
 
 
-def tensor(shape: Sequence[int], dtype: str) -> str:
-    return f"tensor<{'x'.join(map(str, shape))}x{dtype}>"
-
-
-def source(problem: Matmul | Convolution) -> str:
-    """The problem as a function of linalg on tensors."""
-    shape: Sequence[int]
-    if isinstance(problem, Matmul):
-        shape = (problem.m, problem.n)
-        left = "k, m" if problem.layout[0] == "t" else "m, k"
-        right = "n, k" if problem.layout[1] == "t" else "k, n"
-        maps = ", ".join(f"affine_map<(m, n, k) -> ({each})>" for each in (left, right, "m, n"))
-        operation = f"linalg.matmul indexing_maps = [{maps}]"
-    else:
-        shape = problem.c_shape
-        strides = f"dense<{problem.stride}> : tensor<2xi64>"
-        operation = f"linalg.conv_2d_nhwc_hwcf {{strides = {strides}}}"
-
-    integer = problem.dtype.startswith("i")
-    total = tensor(shape, "i32" if integer else "f32")
-    result = tensor(shape, problem.result)
-    narrow = f"%c = arith.truncf %sum : {total} to {result}\n  return %c"
-    return FUNCTION.format(
-        a=tensor(problem.a_shape, problem.dtype),
-        b=tensor(problem.b_shape, problem.dtype),
-        c=result,
-        sum=total,
-        zero="0" if integer else "0.0",
-        operation=operation,
-        finish="return %sum" if total == result else narrow,
-    )
-
-
-def read_launch(ir: str, code_object: bytes) -> PeerKernel:
-    """`ir` is at the stage where executables have been translated for their target."""
-    exports = re.findall(
+def read_exports(ir: str, code_objects: Sequence[bytes]) -> dict[str, PeerKernel]:
+    """Each kernel by name, without its arguments."""
+    kernels = {}
+    for name, counting, returned, size in re.findall(
         r"hal\.executable\.export public @(\w+)(.*?)hal\.return ([^:]+):"
         r".*?workgroup_size = \[(.*?)\]",
         ir,
         re.DOTALL,
-    )
-    if len(exports) != 1 or ir.count("stream.cmd.dispatch") != 1:
-        raise PeerError(f"IREE made {ir.count('stream.cmd.dispatch')} dispatches, not one")
-    name, counting, returned, size = exports[0]
-    constants = dict(re.findall(r"(%\w+) = arith\.constant (\d+)", counting))
-    x, y, z = (int(constants[value.strip()]) for value in returned.split(","))
-    width, height, depth = map(int, re.findall(r"\d+", size))
-
-    # A binding names an argument of the enclosing region, whose arguments are a, b and c in order.
-    region = re.findall(r"as (%arg\d+): !stream\.resource", ir)
-    bindings = re.findall(r"^\s*(?:ro|wo|rw) (%arg\d+)\[", ir, re.MULTILINE)
-    if len(region) != 3:
-        raise PeerError(f"IREE's kernel takes {len(region)} buffers, not three")
-    arguments = tuple("abc"[region.index(binding)] for binding in bindings)
-    return PeerKernel(code_object, name, (x, y, z), (width, height, depth), 0, arguments)
+    ):
+        constants = dict(re.findall(r"(%\w+) = arith\.constant (\d+)", counting))
+        x, y, z = (int(constants[value.strip()]) for value in returned.split(","))
+        width, height, depth = map(int, re.findall(r"\d+", size))
+        code_object = next(each for each in code_objects if f"{name}.kd".encode() in each)
+        kernels[name] = PeerKernel(code_object, name, (x, y, z), (width, height, depth), 0, ())
+    return kernels
 
 
-def compile_problem(
+def read_program(ir: str, code_objects: Sequence[bytes]) -> PeerProgram:
+    """`ir` is at the stage where executables have been translated for their target."""
+    host = ir[ir.index("util.func public @main") :]
+    commands = set(re.findall(r"stream\.cmd\.(\w+)", host))
+    if others := commands - {"execute", "concurrent", "dispatch"}:
+        raise PeerError(f"IREE uses commands that are not kernels: {', '.join(sorted(others))}")
+    constants = dict(re.findall(r"(%\w+) = arith\.constant (\d+)", host))
+
+    # The commands' region captures a, b and c in that order, as external resources.
+    arrays, temporaries, external = {}, {}, iter("abc")
+    for value, kind, size in re.findall(r"as (%arg\d+): !stream\.resource<(\w+)>\{(%\w+)\}", host):
+        arrays[value] = next(external) if kind == "external" else value
+        if kind != "external":
+            temporaries[value] = int(constants[size])
+
+    exports = read_exports(ir, code_objects)
+    kernels = []
+    for name, operands, bindings in re.findall(
+        r"stream\.cmd\.dispatch \S*@(\w+)(?:\((.*?) :.*?\))? \{$(.*?)^\s*\}",
+        host,
+        re.DOTALL | re.MULTILINE,
+    ):
+        buffers = [arrays[each] for each in re.findall(r"(?:ro|wo|rw) (%arg\d+)\[", bindings)]
+        scalars = [Scalar("i32", int(constants[each])) for each in re.findall(r"%\w+", operands)]
+        kernels.append(replace(exports[name], arguments=(*buffers, *scalars)))
+    if len(kernels) != host.count("stream.cmd.dispatch"):
+        raise PeerError("one of IREE's dispatches has an unknown form")
+    return PeerProgram(tuple(kernels), temporaries)
+
+
+def compile_program(
     problem: Matmul | Convolution, chip: str, options: Sequence[str] = ()
-) -> PeerKernel:
+) -> PeerProgram:
     """The arrays are a, b and c. `options` go to iree-compile."""
-    common = ["--iree-hal-target-device=hip", f"--iree-rocm-target={chip}", *options]
+    common = [*target_options(chip), *options]
     with tempfile.TemporaryDirectory() as folder:
         try:
             ir = compile_str(
@@ -98,4 +86,15 @@ def compile_problem(
             )
         except CompilerToolError as error:
             raise PeerError(str(error)) from error
-        return read_launch(ir.decode(), next(Path(folder).glob("*.hsaco")).read_bytes())
+        code_objects = [path.read_bytes() for path in Path(folder).glob("*.hsaco")]
+    return read_program(ir.decode(), code_objects)
+
+
+def compile_problem(
+    problem: Matmul | Convolution, chip: str, options: Sequence[str] = ()
+) -> PeerKernel:
+    """As `compile_program`, for a problem that takes one kernel."""
+    kernels = compile_program(problem, chip, options).kernels
+    if len(kernels) != 1:
+        raise PeerError(f"IREE made {len(kernels)} dispatches, not one")
+    return kernels[0]

@@ -3,7 +3,7 @@
 # mypy: disable-error-code="import-untyped,import-not-found"
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import triton
@@ -12,7 +12,7 @@ from triton.backends.compiler import GPUTarget
 from triton.compiler import ASTSource
 
 from peers import triton_kernels
-from peers.kernel import PeerKernel, Scalar
+from peers.kernel import PeerError, PeerKernel, PeerProgram, Scalar
 from peers.problems import Attention, Matmul
 
 #: Each MLIR type's name in Triton, and its size in bytes.
@@ -44,12 +44,16 @@ class Tuning:
     waves_per_simd: int = 0
     #: Whether f32 operands may be multiplied at reduced precision.
     xf32: bool = False
+    #: How many chiplets a matmul's order of tiles allows for.
+    chiplets: int = 1
 
 
 @dataclass(frozen=True)
 class Array:
     dtype: str
     elements: int
+    #: If it is not the parameter's.
+    name: str | None = None
 
 
 def compile_function(
@@ -88,7 +92,9 @@ def compile_function(
             "waves_per_eu": tuning.waves_per_simd,
         },
     )
-    order = [name if isinstance(each, Array) else each for name, each in arguments.items()]
+    order = [
+        (each.name or name) if isinstance(each, Array) else each for name, each in arguments.items()
+    ]
     # Triton appends two pointers to scratch memory, which these kernels do not use.
     null = Scalar("i64", 0)
     return PeerKernel(
@@ -101,21 +107,30 @@ def compile_function(
     )
 
 
-def matmul(problem: Matmul, chip: str, tuning: Tuning) -> PeerKernel:
-    """The arrays are a, b and c."""
+def divide_k(k: int, tuning: Tuning, splits: int) -> tuple[int, int]:
+    """The length of a part, in whole steps, and how many parts are not empty."""
+    share = math.ceil(k / splits / tuning.tile_k) * tuning.tile_k
+    return share, math.ceil(k / share)
+
+
+def matmul(problem: Matmul, chip: str, tuning: Tuning, splits: int = 1) -> PeerKernel:
+    """The arrays are a, b and c. With k split, `parts` takes the place of c."""
     m, n, k = problem.m, problem.n, problem.k
+    share, parts = divide_k(k, tuning, splits)
+    tiles = math.ceil(m / tuning.tile_m) * math.ceil(n / tuning.tile_n)
     return compile_function(
         triton_kernels.matmul,
         chip,
         tuning,
-        grid=(math.ceil(m / tuning.tile_m) * math.ceil(n / tuning.tile_n), 1, 1),
+        grid=(tiles * parts, 1, 1),
         arguments={
             "a": Array(problem.dtype, m * k),
             "b": Array(problem.dtype, k * n),
-            "c": Array(problem.result, m * n),
+            "c": Array(problem.result, parts * m * n, "parts" if splits > 1 else None),
             "m": Scalar("i32", m),
             "n": Scalar("i32", n),
             "k": Scalar("i32", k),
+            "share": Scalar("i32", share),
         },
         constants={
             "transposed_a": problem.layout[0] == "t",
@@ -124,11 +139,47 @@ def matmul(problem: Matmul, chip: str, tuning: Tuning) -> PeerKernel:
             "tile_n": tuning.tile_n,
             "tile_k": tuning.tile_k,
             "band": 4,
+            "chiplets": tuning.chiplets,
+            "split": splits > 1,
             "ragged_k": k % tuning.tile_k != 0,
             "accumulator": {"i8": tl.int32, "f64": tl.float64}.get(problem.dtype, tl.float32),
             "precision": "tf32" if tuning.xf32 else "ieee",
         },
     )
+
+
+def split_matmul(problem: Matmul, chip: str, tuning: Tuning, splits: int) -> PeerProgram:
+    """Stores the f32 sum of each part of k, then adds the parts in a second kernel.
+
+    Atomic adds in f32 would take three kernels: to zero the sums, to add, and to round.
+    """
+    size, (_, count) = problem.m * problem.n, divide_k(problem.k, tuning, splits)
+    padded_count = triton.next_power_of_2(count)
+    tile = max(32, 2048 // padded_count)
+    multiply = matmul(replace(problem, result="f32"), chip, tuning, splits)
+    add = compile_function(
+        triton_kernels.add_parts,
+        chip,
+        Tuning(),
+        grid=(math.ceil(size / tile), 1, 1),
+        arguments={
+            "parts": Array("f32", count * size),
+            "c": Array(problem.result, size),
+            "size": Scalar("i32", size),
+            "count": Scalar("i32", count),
+        },
+        constants={"padded_count": padded_count, "tile": tile},
+    )
+    return PeerProgram((multiply, add), {"parts": 4 * count * size})
+
+
+def matmul_program(problem: Matmul, chip: str, tuning: Tuning, splits: int) -> PeerProgram:
+    try:
+        if splits > 1:
+            return split_matmul(problem, chip, tuning, splits)
+        return PeerProgram((matmul(problem, chip, tuning),), {})
+    except (RuntimeError, triton.TritonError) as error:
+        raise PeerError(str(error)) from error
 
 
 def attention(problem: Attention, chip: str, tuning: Tuning) -> PeerKernel:
