@@ -1,0 +1,1 @@
+"""The parts of the benchmarks: running the tools, caching, summarising and reporting."""

@@ -1,0 +1,78 @@
+"""Compiles and times with this project's tools."""
+
+import json
+import subprocess
+import tempfile
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from harness.results import Failure, Outcome, Timing
+from peers.kernel import PeerKernel
+from peers.linalg import source
+from peers.problems import Matmul
+
+BUILD = Path(__file__).resolve().parents[2] / "build"
+
+
+class ToolError(Exception):
+    pass
+
+
+def first_error(text: str) -> str:
+    lines = text.strip().splitlines() or ["no message"]
+    return next((line.partition("error: ")[2] for line in lines if "error: " in line), lines[0])
+
+
+def read_profile(profile: Any) -> Timing:
+    longest = max(profile["kernels"], key=lambda kernel: kernel["microseconds"])
+    # The profile's own total would allow a launch for every kernel; a problem's floor allows one.
+    floor = max(kernel.get("floor_microseconds", 0) for kernel in profile["kernels"])
+    busy = longest.get("main_loop", {}).get("matrix_busy")
+    return Timing(profile["microseconds"], floor or None, busy)
+
+
+@dataclass(frozen=True)
+class Tools:
+    folder: Path
+
+    def run(self, tool: str, *arguments: str | Path, text: str | None = None) -> str:
+        command = [self.folder / tool, *arguments]
+        done = subprocess.run(command, input=text, capture_output=True, text=True)
+        if done.returncode:
+            raise ToolError(f"{tool} (status {done.returncode}): {first_error(done.stderr)}")
+        return done.stdout
+
+    def profile(self, code_object: Path, *options: str) -> Timing:
+        options = ("--device=sim", "--sim-threads=1", "--profile=json", *options)
+        return read_profile(json.loads(self.run("ck-run", code_object, *options)))
+
+    def compute_units(self, chip: str) -> int:
+        text = source(Matmul(16, 16, 16))
+        plan = self.run("ck-compile", "-", f"--target={chip}", "--emit=plan", "-o", "-", text=text)
+        return int(json.loads(plan)["compute_units"])
+
+    def time_ours(self, problem: Matmul, chip: str, tuned: bool = False) -> Outcome:
+        with tempfile.TemporaryDirectory() as folder:
+            function, configs, code = (Path(folder, n) for n in ("in.mlir", "configs", "out.hsaco"))
+            function.write_text(source(problem))
+            options = [f"--target={chip}"]
+            try:
+                if tuned:
+                    self.run("ck-tune", function, *options, "-o", configs)
+                    options += [f"--configs={configs}"]
+                self.run("ck-compile", function, *options, "-o", code)
+                return self.profile(code)
+            except ToolError as error:
+                return Failure(str(error))
+
+    def time_kernel(self, kernel: PeerKernel, sizes: Mapping[str, int], warm: bool) -> Timing:
+        """`sizes` has each array's bytes. A `warm` kernel reads what the one before it wrote."""
+        options = kernel.launch_options({name: f"zeros={size}" for name, size in sizes.items()})
+        if warm:
+            # A raw launch finds nothing in the caches. This leaves the last-level cache's limit.
+            options += ["--sim-figure=dram-bandwidth=1e6"]
+        with tempfile.NamedTemporaryFile(suffix=".hsaco") as code:
+            Path(code.name).write_bytes(kernel.code_object)
+            return self.profile(Path(code.name), *options)
