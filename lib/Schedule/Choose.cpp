@@ -90,6 +90,10 @@ private:
         if (int64_t width = contiguity(view, dim); width > operand.width)
           std::tie(operand.width, operand.alongK) = std::pair(width, dim == 2);
     }
+    if (!views.empty())
+      if (std::optional<Index> pitch = analysis.viewOf(views.front()).stride(operand.alongK ? 1 : 2, analysis.context);
+          pitch && pitch->asConstant())
+        operand.alignment = std::gcd(pitch->constant() * elementBytes(views.front()), 128);
     operand.bytes = std::max<int64_t>(operand.bytes, 1);
     operand.isPlain = region.empty() || (views.size() == 1 && region.front().without_terminator().empty());
     return operand;

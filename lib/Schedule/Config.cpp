@@ -95,6 +95,7 @@ const std::vector<Field> &fields() {
            return !text.empty();
          },
          [](const Config &config) { return config.instruction; }},
+        choice<int64_t>("columns", &Config::columns, {{"1", 1}, {"2", 2}, {"4", 4}, {"8", 8}, {"16", 16}}),
         choice("pipeline", &Config::pipeline, pipelines),
         number("prefetch", &Config::prefetch, 8),
         number("buffers", &Config::buffers, 8),

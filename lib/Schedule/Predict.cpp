@@ -1,17 +1,19 @@
 #include "Workgroup.h"
 
-#include "llvm/Support/MathExtras.h"
+#include <cmath>
 
 using namespace ck;
 
 namespace {
 
 constexpr double launchMicroseconds = 2.5;
-/// In cycles: from one workgroup's end to the next one's first load, a load's round trip, and a trip
-/// to where workgroups meet.
-constexpr double startCycles = 700, loadLatency = 900, coherentLatency = 600;
+/// What a compute unit can have in flight.
+constexpr double windowBytes = 32768;
 
 double ceilDiv(double a, double b) { return std::ceil(a / b); }
+double eighth(double x) { return (x *= x, x *= x, x * x); }
+/// The larger of two limits, and a little more if they are close.
+double softMax(double a, double b) { return std::sqrt(std::sqrt(a * a * a * a + b * b * b * b)); }
 
 class DeviceModel {
 public:
@@ -19,125 +21,129 @@ public:
       : problem(problem), chip(chip), config(config), one(one) {}
 
   Prediction run() {
-    // The clock falls as the matrix units get busier, which in turn depends a little on the clock.
-    double work = tiles * steps * one.matrix * waves / Chip::simdsPerProcessor / processors, cycles = 0;
-    gigahertz = chip.loadedGigahertz;
-    for (int round = 0; round < (chip.loadedGigahertz == chip.peakGigahertz ? 1 : 2); ++round) {
+    // The clock falls as the matrix units get busier, which in turn depends on the clock.
+    double work = tiles * steps * one.matrix * waves / Chip::simdsPerProcessor / processors, cycles = total();
+    if (chip.loadedGigahertz != chip.peakGigahertz) {
+      auto clockFor = [&](double length) {
+        return std::lerp(chip.peakGigahertz, chip.loadedGigahertz, std::sqrt(work / (length + launchMicroseconds * 1000 * gigahertz)));
+      };
+      gigahertz = clockFor(cycles);
       cycles = total();
-      double next = chip.peakGigahertz - (chip.peakGigahertz - chip.loadedGigahertz) * std::min(1.0, work / cycles);
-      if (round == 0)
-        gigahertz = next;
-      else
-        gigahertz = isMemoryBound ? gigahertz : next;
+      gigahertz = std::lerp(gigahertz, clockFor(cycles), isMemoryBound ? 0 : 1);
     }
     return {launchMicroseconds + cycles / gigahertz / 1000, one.registers, one.ldsBytes, one.resident, limit};
   }
 
 private:
+  /// Round trips in cycles: to L2, to where the chiplets meet, and to DRAM.
+  double l2Latency() const { return chip.chiplets > 1 ? 450 : 250; }
+  double lastLevelLatency() const { return chip.chiplets > 1 ? 480 * gigahertz : 500; }
+  double dramLatency() const { return chip.chiplets > 1 ? 560 * gigahertz : 800; }
+
   /// One step of `active` workgroups, which work on `distinct` ranges of k.
   double step(double active, double distinct) {
-    double together = std::ceil(active / processors);
-    double perSimd = std::ceil(together * waves / Chip::simdsPerProcessor);
-    double bytes = one.lhsBytes + one.rhsBytes;
+    const MemorySystem &memory = chip.memory;
+    double together = std::ceil(active / processors), bytes = one.lhsBytes + one.rhsBytes;
     // Workgroups that share a cache and a range of k form a block, and read its edges once.
     auto unique = [&](double workgroups, double ranges) {
       double block = std::min(workgroups / ranges, rows * columns);
-      double height = std::clamp(static_cast<double>(config.group), block / columns, std::min(rows, block));
+      double height = std::min({std::max<double>(config.group, block / columns), rows, block});
       return workgroups / block * (height * one.lhsBytes + block / height * one.rhsBytes);
     };
     double perChiplet = std::max(1.0, active / chip.chiplets);
+    double compulsory = (rows * one.lhsBytes + columns * one.rhsBytes) * problem.batch;
     double missed = active / perChiplet * unique(perChiplet, std::clamp(distinct / chip.chiplets, 1.0, perChiplet));
-    double compulsory = (rows * one.lhsBytes + columns * one.rhsBytes) * static_cast<double>(problem.batch);
-    double fetched = compulsory * steps > static_cast<double>(chip.memory.lastLevelBytes + chip.memory.l2BytesPerChiplet)
-                         ? unique(active, distinct)
-                         : compulsory * active / tiles;
-    const MemorySystem &memory = chip.memory;
-    double own = one.matrix * std::ceil(waves / Chip::simdsPerProcessor);
+    double fetched = compulsory * active / tiles;
+    if (compulsory * steps > C(24, 1) * (memory.lastLevelBytes + memory.l2BytesPerChiplet))
+      fetched = std::max(fetched, C(25, 0.8) * unique(active, std::min(distinct, active)));
+    // A load is as slow as the slowest of its lines.
+    auto anyOf = [&](double part) { return 1 - eighth(std::max(0.0, 1 - part / (active * bytes))); };
+    double latency = l2Latency() + anyOf(missed) * (lastLevelLatency() - l2Latency()) +
+                     anyOf(fetched) * (dramLatency() - lastLevelLatency());
+
+    double perSimd = std::ceil(together * waves / Chip::simdsPerProcessor), units = chip.computeUnitsPerProcessor();
+    double alone = softMax(one.matrix * std::ceil(waves / Chip::simdsPerProcessor), one.issue) + one.exposed;
     const std::pair<double, llvm::StringRef> limits[] = {
-        {std::max(one.matrix * perSimd + one.exposed / (together * together), std::max(own, one.issue) + one.exposed), "the matrix unit"},
-        {one.lds * together * 1.1, "LDS bandwidth"},
-        {std::max(one.cache, bytes / 64 / chip.computeUnitsPerProcessor()) * together, "L1 bandwidth"},
-        {loadLatency * std::max(1 / one.depth, together * bytes / chip.computeUnitsPerProcessor() / 40960), "memory latency"},
-        {active * bytes / memory.l2Bandwidth * gigahertz, "L2 bandwidth"},
-        {missed / (memory.lastLevelBytes ? memory.lastLevelBandwidth : memory.dramBandwidth) * gigahertz, "the last-level cache"},
-        {fetched / memory.dramBandwidth * gigahertz, "DRAM bandwidth"}};
-    // Limits that are close to each other add up a little.
+        {one.matrix * perSimd + one.exposed * C(26, 0.5) / together, "the matrix unit"},
+        {alone * C(27, 0.9), "instruction issue"},
+        {one.lds * together * C(28, 1.1), "LDS bandwidth"},
+        {std::max(one.cache, one.requested / 64 / units) * together * C(29, 1), "L1 bandwidth"},
+        {std::max((latency + C(30, 100)) / one.depth, latency * C(31, 1.05) * together * one.requested / units / windowBytes), "memory latency"},
+        {active * one.requested / memory.l2Bandwidth * gigahertz * C(32, 1), "L2 bandwidth"},
+        {missed / (memory.lastLevelBytes ? memory.lastLevelBandwidth : memory.dramBandwidth) * gigahertz * C(33, 0.85), "the last-level cache"},
+        {fetched / memory.dramBandwidth * gigahertz * C(34, 1), "DRAM bandwidth"}};
+    const auto *worst = llvm::max_element(limits, llvm::less_first());
+    if (limit.empty())
+      std::tie(limit, isMemoryBound) = std::pair(worst->second, worst - limits >= 4);
     double sum = 0;
     for (auto [cycles, name] : limits)
-      sum += std::pow(cycles, 8);
-    const auto *worst = llvm::max_element(limits, llvm::less_first());
-    if (limit.empty()) {
-      limit = worst->second;
-      isMemoryBound = worst - limits >= 4;
-    }
-    return std::pow(sum, 1.0 / 8);
+      sum += eighth(cycles / worst->first);
+    return worst->first * (1 + (sum - 1) * C(35, 0.1));
   }
 
   /// `count` workgroups that each take `length` steps, in as many rounds as they need.
-  double rounds(double count, double length, double distinct, double finish) {
+  double rounds(double count, double length, double distinct, double finish, double storing) {
     auto round = [&](double active) {
-      double together = std::ceil(active / processors), loop = length * step(active, std::max(1.0, distinct * active / count));
-      double written = std::min(active, tiles) * outputs * static_cast<double>(problem.epilogueBytes) /
-                       chip.memory.dramBandwidth * gigahertz;
-      double ends = startCycles + loadLatency + finish + std::max(one.epilogue, written / together);
-      // One workgroup's start and end hide behind its neighbours' loops.
-      return std::max(loop + ends / together, loop / together + ends) + (together > 1 ? 0.5 * written : 0);
+      double together = std::ceil(active / processors);
+      double loop = (length + C(36, 0.3)) * step(active, std::max(1.0, distinct * active / count));
+      double written = active * storing * outputs * problem.epilogueBytes / chip.memory.dramBandwidth * gigahertz;
+      double ends = C(37, 600) + one.prologue + C(38, 0.7) * dramLatency() + finish + softMax(one.epilogue, written * C(39, 1));
+      // One workgroup's start and end hide, in part, behind its neighbours' loops.
+      double hidden = together > 1 ? std::min(ends, loop) * (1 - 1 / together) * (count > capacity ? C(40, 0.7) : C(41, 0.2)) : 0;
+      return loop + ends - hidden + (together - 1) * C(42, 0.3) * (one.prologue + one.epilogue);
     };
     double full = std::floor(count / capacity), rest = count - full * capacity;
-    return (full > 0 ? full * round(capacity) : 0) + (rest > 0 ? round(rest) : 0);
+    return (full > 0 ? full * round(capacity) : 0) + (rest > 0 ? round(rest) * (full > 0 && one.resident > 1 ? C(43, 0.9) : 1) : 0);
   }
 
   /// What it takes to add up the partial sums of a tile, with `publishers` at work on the device.
   double combine(double contributors, double publishers) const {
-    double bytes = outputs * 4, move = bytes / 64 / chip.computeUnitsPerProcessor();
-    double all = publishers * bytes * gigahertz /
-                 (chip.chiplets > 1 ? chip.memory.lastLevelBandwidth : chip.memory.l2Bandwidth);
-    double publish = std::max(move, all) + 2 * coherentLatency + 200;
-    double batches = ceilDiv(contributors * outputs / (waves * chip.waveSize()), 64);
+    bool hasChiplets = chip.chiplets > 1;
+    double latency = hasChiplets ? lastLevelLatency() : l2Latency(), bytes = outputs * 4;
+    double move = bytes / chip.computeUnitsPerProcessor() * std::max(1.0 / 64, latency / windowBytes);
+    double all = publishers * bytes * gigahertz / (hasChiplets ? chip.memory.lastLevelBandwidth : chip.memory.l2Bandwidth);
+    double publish = softMax(move * std::ceil(publishers / processors), all) * C(44, 1) + C(45, 2) * latency;
     if (config.reduction == Reduction::Tree)
-      return all + std::ceil(std::log2(contributors)) * (2 * move + 3 * coherentLatency + 200);
+      return publish + std::ceil(std::log2(contributors)) * (C(46, 2) * move + C(47, 3) * latency) - C(48, 1) * (move + 2 * latency);
     if (config.reduction == Reduction::Atomic)
-      return 4 * publish + move + coherentLatency;
-    return publish + std::max({contributors * move + coherentLatency, batches * coherentLatency, all});
+      return 4 * publish + move + latency;
+    double batches = ceilDiv(contributors, std::clamp(std::floor(64 * waves * chip.waveSize() / outputs), 1.0, 16.0));
+    return publish + softMax(contributors * move, all) * C(49, 0.8) + batches * latency * C(50, 0.8);
   }
 
   double total() {
     limit = {};
     if (config.partition == PartitionKind::DataParallel || config.partition == PartitionKind::Persistent)
-      return rounds(tiles, steps, 1, 0);
-    auto round = static_cast<double>(config.workgroups), unroll = static_cast<double>(config.unroll());
-    double left = std::fmod(tiles, round);
+      return rounds(tiles, steps, 1, 0, 1);
+    double round = config.workgroups, unroll = config.unroll(), left = std::fmod(tiles, round);
     double shared = config.sharing == Sharing::All         ? tiles
                     : config.sharing == Sharing::Remainder ? left
                                                            : std::min(tiles, left + (left > 0 ? round : 0));
-    double time = shared < tiles ? rounds(tiles - shared, steps, 1, 0) : 0;
+    double time = shared < tiles ? rounds(tiles - shared, steps, 1, 0, 1) : 0;
     if (shared == 0)
       return time;
     bool streams = config.partition == PartitionKind::StreamK;
-    double workers = std::min(shared * steps / unroll, streams ? round : shared * static_cast<double>(config.splits));
-    double length = ceilDiv(shared * steps / unroll, workers) * unroll;
+    double workers = std::min(shared * steps / unroll, streams ? round : shared * config.splits);
+    double length = ceilDiv(shared * steps / unroll, workers) * unroll, publishers = std::min(workers, capacity);
     if (!streams)
-      return time + rounds(workers, length, workers / shared, combine(workers / shared, std::min(workers, capacity)));
-    // A range that crosses into another tile starts the pipeline again, and no two are in step.
-    double visits = std::ceil(length / steps);
-    return time + rounds(workers, length, workers,
-                         combine(std::ceil(steps / length) + (length < steps), std::min(workers, capacity)) +
-                             visits * (loadLatency + one.epilogue + 400));
+      return time + rounds(workers, length, workers / shared, combine(workers / shared, publishers), shared / workers);
+    // A range that crosses into another tile starts the pipeline again, and few ranges are in step.
+    double restarts = std::ceil(length / steps) * (dramLatency() + one.prologue + one.epilogue) * C(51, 1);
+    return time + rounds(workers, length, std::max(1.0, workers * C(52, 0.5)),
+                         C(53, 1) * combine(std::ceil(steps / length) + 1, publishers) + restarts, shared / workers);
   }
 
   const Problem &problem;
   const Chip &chip;
   const Config &config;
   const WorkgroupModel &one;
-  double waves = static_cast<double>(config.waves.volume());
+  double waves = config.waves.volume(), outputs = config.tile.m * config.tile.n;
   double processors = ceilDiv(chip.computeUnits, chip.computeUnitsPerProcessor());
-  double capacity = processors * static_cast<double>(one.resident);
-  double rows = static_cast<double>(llvm::divideCeilSigned(problem.size.m, config.tile.m));
-  double columns = static_cast<double>(llvm::divideCeilSigned(problem.size.n, config.tile.n));
-  double tiles = static_cast<double>(problem.batch) * rows * columns;
-  double steps = static_cast<double>(llvm::alignTo(llvm::divideCeilSigned(problem.size.k, config.tile.k), config.unroll()));
-  double outputs = static_cast<double>(config.tile.m * config.tile.n);
-  double gigahertz = 0;
+  double capacity = processors * one.resident;
+  double rows = ceilDiv(problem.size.m, config.tile.m), columns = ceilDiv(problem.size.n, config.tile.n);
+  double tiles = problem.batch * rows * columns;
+  double steps = ceilDiv(problem.size.k, config.tile.k * config.unroll()) * config.unroll();
+  double gigahertz = std::midpoint(chip.loadedGigahertz, chip.peakGigahertz);
   llvm::StringRef limit;
   bool isMemoryBound = false;
 };

@@ -1,9 +1,11 @@
-// Enumerates configs, from the most promising tile down, until no tile that is left could win.
+// Enumerates configs, for the few tiles that a rough estimate ranks highest.
 
 #include "Workgroup.h"
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FormatVariadic.h"
+
+#include <cmath>
 
 using namespace ck;
 using Key = Config::Key;
@@ -13,23 +15,34 @@ namespace {
 
 int64_t ceilDiv(int64_t a, int64_t b) { return llvm::divideCeilSigned(a, b); }
 
+/// Near `ideal`, and if it can a divisor of `rows`, which spares the kernel a division.
+int64_t nearDivisor(int64_t rows, double ideal) {
+  int64_t nearest = std::clamp<int64_t>(std::llround(ideal), 1, rows);
+  for (int64_t distance = 0; distance <= nearest / 3 + 1; ++distance)
+    for (int64_t candidate : {nearest + distance, nearest - distance})
+      if (2 * candidate > nearest && rows % candidate == 0)
+        return candidate;
+  return nearest;
+}
+
 class Search {
 public:
   Search(const Problem &problem, const Chip &chip, const Config &request, const MatrixInstruction &instruction,
-         size_t count)
-      : problem(problem), chip(chip), request(request), instruction(instruction), count(count), config(request) {}
+         SearchLimits limits)
+      : problem(problem), chip(chip), request(request), instruction(instruction), limits(limits), config(request) {}
 
   llvm::Expected<std::vector<Candidate>> run() {
     SmallVector<std::pair<double, MNK>, 0> tiles;
     for (int64_t m : request.has(Key::Tile) ? Sizes{request.tile.m} : sides(problem.size.m, request.waves.m))
       for (int64_t n : request.has(Key::Tile) ? Sizes{request.tile.n} : sides(problem.size.n, request.waves.n))
-        tiles.emplace_back(lowerBound(m, n), MNK{m, n});
+        tiles.emplace_back(roughTime(m, n), MNK{m, n});
     llvm::stable_sort(tiles, llvm::less_first());
-    for (auto [bound, tile] : tiles) {
-      if (best.size() == count && bound > best.back().prediction.microseconds)
-        break;
+    for (int64_t tried = 0; auto [guess, tile] : tiles) {
+      int64_t before = fitting;
       config.tile = tile;
       tryPipelines();
+      if ((tried += fitting > before) == (limits.count > 1 ? 48 : 14))
+        break;
     }
     if (best.empty())
       return llvm::createStringError("the config '" + request.str() + "' cannot fit " + chip.name + ": " + refusal);
@@ -54,15 +67,20 @@ private:
     return result;
   }
 
-  /// No config with this tile can beat its padded products, or its traffic to L2.
-  double lowerBound(int64_t m, int64_t n) const {
-    auto work = static_cast<double>(problem.batch * ceilDiv(problem.size.m, m) * ceilDiv(problem.size.n, n)) *
-                static_cast<double>(problem.size.k);
-    double products = work * static_cast<double>(m * n * instruction.cycles) /
-                      static_cast<double>(instruction.m * instruction.n * instruction.k * Chip::simdsPerProcessor * processors);
-    double bytes = work * static_cast<double>(std::min(m, problem.size.m) * problem.lhs.bytes +
-                                              std::min(n, problem.size.n) * problem.rhs.bytes);
-    return 2.5 + std::max(products / chip.loadedGigahertz, bytes / chip.memory.l2Bandwidth) / 1000;
+  /// In nanoseconds, for the better of one workgroup per tile and an even split of the work.
+  double roughTime(int64_t m, int64_t n) const {
+    double tiles = problem.batch * ceilDiv(problem.size.m, m) * ceilDiv(problem.size.n, n), outputs = m * n;
+    double units = chip.computeUnitsPerProcessor(), bytesPerNanosecond = units * (chip.chiplets > 1 ? 60 : 120);
+    double products = outputs * instruction.cycles / (instruction.m * instruction.n * instruction.k) /
+                      Chip::simdsPerProcessor / chip.loadedGigahertz;
+    double loads = (std::min(m, problem.size.m) * problem.lhs.bytes + std::min(n, problem.size.n) * problem.rhs.bytes) /
+                   bytesPerNanosecond;
+    double each = problem.size.k * (std::max(products, loads) + 0.25 * std::min(products, loads));
+    double partial = outputs * 4 / bytesPerNanosecond, stores = outputs * problem.epilogueBytes / bytesPerNanosecond;
+    double whole = std::ceil(tiles / processors) * (each + stores);
+    double split = tiles / processors * (each + stores) + 1500 + partial * (1 + std::max(2.0, processors / tiles));
+    // Odd factors seldom divide well among lanes and waves.
+    return std::min(whole, split) * (m % 32 || n % 32 ? 1.05 : 1);
   }
 
   void refuse(int closeness, llvm::function_ref<std::string()> why) {
@@ -78,6 +96,10 @@ private:
                                      : !isTried || (preset.transport == Transport::Direct && chip.generation != Generation::CDNA4))
         continue;
       preset.applyTo(config);
+      // Transposing reads need single columns, which make the stores dearer.
+      if (!request.has(Key::Columns))
+        config.columns = chip.generation == Generation::CDNA4 && !problem.rhs.alongK &&
+                                 (config.rhs == Transport::Direct || problem.size.k >= 2048) ? 1 : 16;
       for (int64_t bytes : {64, 128, 256, 512}) {
         int64_t depth = std::max(bytes / bytesOf(instruction.input) / (instruction.k == 1 ? 4 : 1), instruction.k * request.waves.k);
         config.tile.k = request.has(Key::Tile) ? request.tile.k : depth;
@@ -123,24 +145,25 @@ private:
         return llvm::formatv("the tile must be a multiple of {0}x{1}x{2}, which is {3} times the waves",
                              waves.m * instruction.m, waves.n * instruction.n, waves.k * instruction.k, instruction.name);
       });
-    WorkgroupModel workgroup(problem, chip, instruction, config);
+    WorkgroupModel workgroup(problem, chip, instruction, config, limits.headroom);
     if (workgroup.ldsBytes > chip.lds.bytesPerWorkgroup)
       return refuse(2, [&] {
         return llvm::formatv("it needs {0} bytes of LDS, but there are {1}; use a smaller tile or fewer buffers",
                              workgroup.ldsBytes, chip.lds.bytesPerWorkgroup);
       });
     if (workgroup.resident == 0 || waves.volume() * chip.waveSize() > 1024)
-      return refuse(3, [&] {
+      return refuse(10'000 - static_cast<int>(std::min<int64_t>(workgroup.registers, 9000)), [&] {
         return llvm::formatv("its {0} waves need about {1} registers each, which is more than there are; use a "
                              "smaller tile or less prefetch", waves.volume(), workgroup.registers);
       });
 
+    ++fitting;
     int64_t rows = ceilDiv(problem.size.m, tile.m), tiles = problem.batch * rows * ceilDiv(problem.size.n, tile.n);
     int64_t capacity = processors * workgroup.resident, trips = ceilDiv(problem.size.k, tile.k * config.unroll());
     // The block of tiles that share an L2 has the shortest edges when it is square.
     if (!request.has(Key::Group))
-      config.group = std::clamp<int64_t>(std::llround(std::sqrt(static_cast<double>(std::min(tiles, capacity)) / chip.chiplets *
-                                                                workgroup.rhsBytes / workgroup.lhsBytes)), 1, rows);
+      config.group = nearDivisor(rows, std::sqrt(static_cast<double>(std::min(tiles, capacity)) / chip.chiplets *
+                                                 workgroup.rhsBytes / workgroup.lhsBytes));
     auto attempt = [&](PartitionKind kind, Sharing sharing, int64_t round, int64_t splits, Reduction reduction) {
       config.partition = kind;
       config.sharing = request.has(Key::Sharing) ? request.sharing : sharing;
@@ -152,7 +175,7 @@ private:
     auto allows = [&](PartitionKind kind, bool isPromising) {
       return request.has(Key::Partition) ? request.partition == kind : isPromising;
     };
-    bool isUneven = tiles % capacity != 0 && tiles < 16 * capacity && trips >= 4;
+    bool isUneven = tiles % capacity != 0 && tiles < 16 * capacity && trips >= 2;
 
     for (PartitionKind kind : {PartitionKind::DataParallel, PartitionKind::Persistent})
       if (allows(kind, kind == PartitionKind::DataParallel))
@@ -175,10 +198,18 @@ private:
     auto at = llvm::partition_point(best, [&](const Candidate &other) {
       return other.prediction.microseconds <= prediction.microseconds;
     });
-    if (static_cast<size_t>(at - best.begin()) == count)
+    // Configs that are much alike would have much the same error, so only the best few are kept.
+    auto isAlike = [&](const Candidate &other) {
+      return other.config.tile.m == config.tile.m && other.config.tile.n == config.tile.n;
+    };
+    constexpr int mostAlike = 4;
+    if (static_cast<size_t>(at - best.begin()) == limits.count ||
+        (!request.has(Key::Tile) && std::count_if(best.begin(), at, isAlike) >= mostAlike))
       return;
     best.insert(at, {config, prediction});
-    if (best.size() > count)
+    if (!request.has(Key::Tile) && llvm::count_if(best, isAlike) > mostAlike)
+      best.erase(std::next(llvm::find_if(llvm::reverse(best), isAlike)).base());
+    if (best.size() > limits.count)
       best.pop_back();
   }
 
@@ -186,6 +217,8 @@ private:
   void complete(Config &chosen) const {
     chosen.instruction = instruction.name;
     chosen.mark({Key::Tile, Key::Waves, Key::Instruction, Key::Pipeline, Key::Partition, Key::Group});
+    if (chosen.columns == 1)
+      chosen.mark({Key::Columns});
     if (chosen.partition != PartitionKind::DataParallel)
       chosen.mark({Key::Workgroups});
     if (chosen.partition == PartitionKind::SplitK)
@@ -198,7 +231,7 @@ private:
   const Chip &chip;
   const Config &request;
   const MatrixInstruction &instruction;
-  size_t count;
+  SearchLimits limits;
   int64_t processors = ceilDiv(chip.computeUnits, chip.computeUnitsPerProcessor());
 
   Config config;
@@ -206,12 +239,13 @@ private:
   /// Why the config that came closest did not fit.
   std::string refusal;
   int refusalCloseness = 0;
+  int64_t fitting = 0;
 };
 
 } // namespace
 
 llvm::Expected<std::vector<Candidate>> ck::rankConfigs(const Problem &problem, const Chip &chip,
-                                                       const Config &request, size_t count) {
+                                                       const Config &request, SearchLimits limits) {
   auto instructions = instructionsFor(chip, problem.input);
   auto names = llvm::to_vector(llvm::map_range(instructions, [](auto *i) { return llvm::StringRef(i->name); }));
   if (request.has(Key::Instruction))
@@ -226,5 +260,14 @@ llvm::Expected<std::vector<Candidate>> ck::rankConfigs(const Problem &problem, c
   Problem nonEmpty = problem;
   for (int64_t *size : {&nonEmpty.batch, &nonEmpty.size.m, &nonEmpty.size.n, &nonEmpty.size.k})
     *size = std::max<int64_t>(*size, 1);
-  return Search(nonEmpty, chip, request, fitting == instructions.end() ? *instructions.front() : **fitting, count).run();
+  return Search(nonEmpty, chip, request, fitting == instructions.end() ? *instructions.front() : **fitting, limits).run();
+}
+
+std::string Problem::key() const {
+  auto describe = [](const Operand &operand) {
+    return llvm::formatv("{0}x{1}B{2}{3}", operand.width, operand.bytes, operand.alongK ? "k" : "t",
+                         operand.isPlain ? "" : "+").str();
+  };
+  return llvm::formatv("{0}x{1}x{2}x{3} {4} {5} {6} {7}B", batch, size.m, size.n, size.k, nameOf(input),
+                       describe(lhs), describe(rhs), epilogueBytes);
 }

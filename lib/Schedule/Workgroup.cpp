@@ -2,76 +2,86 @@
 
 #include "ck/Target/Lds.h"
 
+#include <cmath>
+
 using namespace ck;
 
 namespace {
 
-/// One operand's way to the matrix unit.
+constexpr double lineBytes = 128;
+
+/// One operand's way to the matrix unit, for one step.
 struct OperandCost {
-  double registers = 0, ldsBytes = 0, lds = 0, cache = 0, bytes = 0;
-  /// Per wave: instructions of any kind, and those that take the vector unit.
-  double instructions = 0, vectorInstructions = 0;
+  double registers = 0, ldsBytes = 0, lds = 0, cache = 0, bytes = 0, requested = 0;
+  /// Per wave: loads, instructions of any kind, and those that take the vector unit.
+  double loads = 0, instructions = 0, vectorInstructions = 0;
   bool isDirect = false;
 };
 
-OperandCost costOf(const Problem::Operand &operand, Transport transport, int64_t rows, int64_t rowsPresent,
-                   int64_t rowWaves, const Chip &chip, const MatrixInstruction &instruction,
-                   const Config &config) {
-  auto lanes = static_cast<double>(chip.waveSize()), waves = static_cast<double>(config.waves.volume());
-  double element = bytesOf(instruction.input), loaded = static_cast<double>(operand.bytes);
-  auto elements = static_cast<double>(rows * config.tile.k);
+struct OperandShape {
+  /// In a tile and in the problem, and the waves that divide them.
+  double rows, rowsPresent, waves;
+  Transport transport;
+  /// Whether its rows are dealt to the lanes one by one, as a transposing read needs.
+  bool isDealtSingly;
+};
+
+OperandCost costOf(const Problem::Operand &operand, OperandShape shape, const Chip &chip,
+                   const MatrixInstruction &instruction, const Config &config) {
+  double lanes = chip.waveSize(), waves = config.waves.volume(), depth = config.tile.k;
+  double element = bytesOf(instruction.input), loaded = operand.bytes, elements = shape.rows * depth;
   // What a lane holds of a step as instruction operands, copies included.
-  double held = static_cast<double>(rows / rowWaves / instruction.m * (config.tile.k / config.waves.k / instruction.k) *
-                                    instruction.operandElements());
-  bool bypasses = transport == Transport::Bypass;
-  double perLane = bypasses ? held : std::ceil(elements / (lanes * waves));
-  double width = std::min(static_cast<double>(operand.width), perLane);
-  if (bypasses && !operand.alongK)
-    width = 1;
+  double fragments = shape.rows / shape.waves / instruction.m;
+  double heldK = depth / config.waves.k / instruction.k * instruction.operandElements();
+  bool bypasses = shape.transport == Transport::Bypass;
+  double perLane = bypasses ? fragments * heldK : std::ceil(elements / (lanes * waves));
+  double width = bypasses && !operand.alongK ? 1 : std::min<double>(operand.width, perLane);
+  bool readsTransposed = !operand.alongK && shape.isDealtSingly && element == 2 && chip.generation == Generation::CDNA4;
 
   OperandCost cost;
-  double directBytes = static_cast<double>(directToLdsBytes(chip));
-  cost.isDirect = transport == Transport::Direct && operand.isPlain && directBytes > 0 &&
-                  static_cast<double>(operand.width) * element >= directBytes &&
-                  (operand.alongK || chip.generation == Generation::CDNA4) &&
+  double directBytes = directToLdsBytes(chip);
+  cost.isDirect = shape.transport == Transport::Direct && operand.isPlain && directBytes > 0 &&
+                  operand.width * element >= directBytes && (operand.alongK || readsTransposed) &&
                   std::fmod(elements * element, directBytes * lanes * waves) == 0;
   if (cost.isDirect)
     width = directBytes / element;
-  double loads = std::ceil(perLane / width);
-  cost.registers = (cost.isDirect ? 0 : static_cast<double>(config.prefetch) * loads * std::ceil(width * loaded / 4)) +
-                   (rowsPresent % rows == 0 && width * loaded >= 16 ? 1 : loads);
-  cost.instructions = loads * (cost.isDirect ? 2 : 1);
+  cost.loads = std::ceil(perLane / width);
+  bool isMasked = std::fmod(shape.rowsPresent, shape.rows) != 0 || operand.alignment < 16;
+  cost.registers = (cost.isDirect ? 0 : config.prefetch * cost.loads * std::ceil(width * loaded / 4)) +
+                   (isMasked ? cost.loads : 1);
+  cost.instructions = cost.loads * (cost.isDirect ? 3 : 1);
 
-  // Memory is read in lines, and a run that is shorter than one wastes some of it.
-  double present = std::min(1.0, static_cast<double>(rowsPresent) / static_cast<double>(rows));
-  double run = loaded * static_cast<double>(operand.alongK ? config.tile.k : rows);
-  cost.bytes = elements * loaded * present * (run < 128 && (operand.alongK || rows < rowsPresent) ? std::min(128 / run, 1.3) : 1);
-  cost.cache = waves * loads * lanes / 64 * (width * loaded > 4 ? 16 : 4);
+  // Memory is read in lines. Of those that a run only partly covers, some are still in L1 next time.
+  cost.bytes = elements * loaded * std::min(1.0, shape.rowsPresent / shape.rows);
+  double run = loaded * (operand.alongK ? depth : shape.rows);
+  double lines = (run + lineBytes - std::min<double>(operand.alignment, int64_t(run) & -int64_t(run))) / run;
+  if (!operand.alongK && shape.rows >= shape.rowsPresent)
+    lines = 1;
+  cost.requested = cost.bytes * (1 + (lines - 1) * (operand.alongK ? C(0, 0.7) : C(1, 0.9)));
+  cost.cache = waves * cost.loads * lanes / 64 * (width * loaded > 4 ? 16 : 4) * (bypasses ? 4 : 1);
   if (bypasses)
     return cost;
 
-  cost.ldsBytes = elements * element * static_cast<double>(config.buffers);
-  bool transposes = !operand.alongK && !cost.isDirect;
-  double writeBytes = std::min(16.0, (transposes ? loads : width) * element);
+  cost.ldsBytes = elements * element * config.buffers;
+  bool permutes = !operand.alongK && !readsTransposed && element < 4;
+  double writeBytes = std::min(16.0, (!operand.alongK && !readsTransposed ? cost.loads : width) * element);
+  writeBytes = int64_t(writeBytes) & -int64_t(writeBytes);
   double writes = cost.isDirect ? 0 : perLane * element / writeBytes;
-  double readBytes = std::min(!operand.alongK && cost.isDirect ? 8.0 : 16.0,
-                              held * element * static_cast<double>(instruction.m * rowWaves) / static_cast<double>(rows));
-  double reads = held * element / readBytes;
-  cost.lds = waves * (reads * ldsReadCycles(chip, static_cast<int64_t>(readBytes)) +
-                      writes * ldsWriteCycles(chip, static_cast<int64_t>(writeBytes))) +
+  double readBytes = std::min(readsTransposed ? 8.0 : 16.0, heldK * element);
+  double reads = fragments * heldK * element / readBytes;
+  cost.lds = waves * (reads * ldsReadCycles(chip, readBytes) + writes * ldsWriteCycles(chip, writeBytes) * C(2, 1.5)) +
              (cost.isDirect ? elements * element / 128 : 0);
-  cost.vectorInstructions = (transposes ? perLane * element / 4 : 0) + (operand.isPlain ? 0 : 2 * perLane);
-  cost.registers += transposes || !operand.isPlain ? 4 : 0;
-  cost.instructions += 1.5 * (reads + writes) + cost.vectorInstructions;
+  cost.vectorInstructions = (permutes ? perLane * element / 4 : 0) + (operand.isPlain ? 0 : 2 * perLane);
+  // Each pattern of the swizzle has an address of its own.
+  cost.registers += (permutes || !operand.isPlain ? 4 : 0) + std::min(reads / fragments, 8.0) + std::min(writes, permutes ? 4.0 : 2.0);
+  cost.instructions += C(3, 1.5) * (reads + writes) + cost.vectorInstructions;
   return cost;
 }
 
 } // namespace
 
 int64_t ck::registerCeiling(const Chip &chip, int64_t waves, int64_t least, int64_t ldsBytes) {
-  auto resident = [&](int64_t registers) {
-    return chip.residentWorkgroups(static_cast<int>(waves), static_cast<int>(registers), static_cast<int>(ldsBytes));
-  };
+  auto resident = [&](int64_t registers) { return chip.residentWorkgroups(waves, registers, ldsBytes); };
   // More than four waves on a SIMD hide little that four do not.
   int64_t ceiling = std::min<int64_t>(chip.registers.perWave, chip.registers.size / 4), step = 8;
   int64_t wanted = std::clamp(resident(least), 1, std::max(1, resident(ceiling)));
@@ -80,52 +90,56 @@ int64_t ck::registerCeiling(const Chip &chip, int64_t waves, int64_t least, int6
   return ceiling;
 }
 
-WorkgroupModel::WorkgroupModel(const Problem &problem, const Chip &chip,
-                               const MatrixInstruction &instruction, const Config &config) {
+WorkgroupModel::WorkgroupModel(const Problem &problem, const Chip &chip, const MatrixInstruction &instruction,
+                               const Config &config, int64_t headroom) {
   const MNK &tile = config.tile, &waves = config.waves;
-  OperandCost a = costOf(problem.lhs, config.lhs, tile.m, problem.size.m, waves.m, chip, instruction, config);
-  OperandCost b = costOf(problem.rhs, config.rhs, tile.n, problem.size.n, waves.n, chip, instruction, config);
   MNK repeats{tile.m / waves.m / instruction.m, tile.n / waves.n / instruction.n, tile.k / waves.k / instruction.k};
-  int64_t sumWords = bytesOf(instruction.accumulator) / 4;
-  int64_t sums = tile.m / waves.m * (tile.n / waves.n) / chip.waveSize();
+  int64_t columns = std::gcd(repeats.n, config.columns);
+  OperandCost a = costOf(problem.lhs, {double(tile.m), double(problem.size.m), double(waves.m), config.lhs, true},
+                         chip, instruction, config);
+  OperandCost b = costOf(problem.rhs, {double(tile.n), double(problem.size.n), double(waves.n), config.rhs, columns == 1},
+                         chip, instruction, config);
+  int64_t sums = tile.m / waves.m * (tile.n / waves.n) / chip.waveSize() * (bytesOf(instruction.accumulator) / 4);
 
   // The operand with fewer fragments is held for this slice of k and the next; the other streams.
   int64_t fragmentBytes = instruction.operandElements() * bytesOf(instruction.input);
   int64_t fragment = std::max(fragmentBytes, std::min<int64_t>(16, fragmentBytes * repeats.k)) / 4;
   int64_t fewer = std::min(repeats.m, repeats.n), more = std::max(repeats.m, repeats.n);
-  bool isStaged = a.ldsBytes + b.ldsBytes > 0;
-  int64_t fragments = config.schedule != WaveSchedule::Intrawave ? fewer + more + more / 2
-                      : config.buffers == 1                      ? std::max(2 * fewer + 3, fewer + more + 2)
-                                                                 : 2 * fewer + 3;
-  registers = sums * sumWords + (isStaged ? fragments * fragment : 0) +
-              static_cast<int64_t>(a.registers + b.registers) + 16;
-  ldsBytes = static_cast<int64_t>(a.ldsBytes + b.ldsBytes);
-  if (waves.k > 1)
-    ldsBytes = std::max(ldsBytes, std::min<int64_t>(32768, waves.k * tile.m * tile.n * 4));
-  resident = chip.residentWorkgroups(static_cast<int>(waves.volume()), static_cast<int>(registers), static_cast<int>(ldsBytes));
+  bool isStaged = a.ldsBytes + b.ldsBytes > 0, isOneSlice = fragment * 4 == fragmentBytes * repeats.k;
+  int64_t fragments = config.schedule != WaveSchedule::Intrawave || isOneSlice ? 2 * fewer + more
+                      : chip.isRDNA()                                          ? fewer + fewer / 2 + 2
+                                                                               : 2 * fewer + 4;
+  registers = sums + (isStaged ? fragments * fragment : 0) + int64_t(a.registers + b.registers) + 12 + headroom;
+  ldsBytes = a.ldsBytes + b.ldsBytes;
+  if (waves.k > 1 || columns == 1)
+    ldsBytes = std::max(ldsBytes, std::min<int64_t>(32768, tile.m * tile.n * (waves.k > 1 ? 4 * waves.k : 2)));
+  resident = chip.residentWorkgroups(waves.volume(), std::max<int64_t>(registers, chip.isRDNA() ? 192 : 96), ldsBytes);
   // Past 256 registers, the rest can hold only accumulators.
-  if (sums * sumWords > 256 || registers - (instruction.unit == MatrixInstruction::Unit::MFMA ? sums * sumWords : 0) > 256)
+  if (sums > 256 || registers - (instruction.unit == MatrixInstruction::Unit::MFMA ? sums : 0) > 256)
     resident = 0;
 
-  double slot = chip.isRDNA() ? 1 : 4, products = static_cast<double>(repeats.volume());
-  matrix = products * instruction.cycles + (chip.isRDNA() ? a.vectorInstructions + b.vectorInstructions : 0);
-  issue = slot * (products + a.instructions + b.instructions + 20);
-  lds = a.lds + b.lds;
-  cache = (a.cache + b.cache) / chip.computeUnitsPerProcessor();
+  double slot = chip.isRDNA() ? C(4, 1.5) : 4, products = repeats.volume(), units = chip.computeUnitsPerProcessor();
+  double vector = a.vectorInstructions + b.vectorInstructions;
+  matrix = products * instruction.cycles + vector * (chip.isRDNA() ? C(5, 2) : C(6, 2));
+  issue = slot * (products + a.instructions + b.instructions + C(7, 16));
+  lds = (a.lds + b.lds) / units;
+  cache = (a.cache + b.cache) / units;
   lhsBytes = a.bytes;
   rhsBytes = b.bytes;
-  depth = a.isDirect && b.isDirect ? static_cast<double>(config.buffers) - 1.25 : static_cast<double>(config.prefetch);
-  depth = std::max(depth, 0.5);
+  requested = a.requested + b.requested;
+  // A copy cannot start until its buffer has been read, where a load need only wait for a register.
+  depth = a.isDirect || b.isDirect ? std::max(0.3, config.buffers - C(8, 1.55)) : config.prefetch - C(9, 0.2);
 
-  // Half a step's products can cover the barriers and the LDS's round trips.
+  // Part of a step's products can cover the barriers and the LDS's round trips.
   double barriers = !isStaged ? 0 : config.buffers == 1 ? 2 : 1;
-  double together = matrix * std::ceil(static_cast<double>(waves.volume()) / Chip::simdsPerProcessor);
-  exposed = barriers * (waves.volume() > Chip::simdsPerProcessor ? 16 : 40) +
-            std::max(0.0, barriers * 110 + (config.buffers == 1 ? 0.4 * lds : 0) - together / 2) +
+  double wavesPerSimd = std::ceil(double(waves.volume()) / Chip::simdsPerProcessor);
+  exposed = barriers * C(10, 16) +
+            std::max(0.0, barriers * C(11, 110) + (config.buffers == 1 ? C(12, 0.5) : C(13, 0.1)) * lds - matrix * wavesPerSimd * C(14, 0.5)) +
             (config.schedule == WaveSchedule::Intrawave ? 0 : 150);
-  double outputs = static_cast<double>(tile.m * tile.n);
-  epilogue = std::max(outputs * static_cast<double>(problem.epilogueBytes) / 64 / chip.computeUnitsPerProcessor(),
-                      outputs / chip.waveSize() * static_cast<double>(problem.epilogueOps + 1) * slot /
-                          static_cast<double>(std::min<int64_t>(waves.volume(), Chip::simdsPerProcessor))) +
-             (waves.k > 1 ? 250 + outputs * static_cast<double>(waves.k) * 4 / 50 : 0);
+  prologue = slot * wavesPerSimd * (C(15, 100) + C(16, 4) * (a.loads + b.loads) + sums);
+  double outputs = tile.m * tile.n, vectors = outputs / chip.waveSize();
+  epilogue = std::max(outputs * problem.epilogueBytes / C(17, 64) / units * (columns == 2 ? C(18, 1.2) : 1),
+                      vectors * (problem.epilogueOps + C(19, 1)) * slot / std::min<double>(waves.volume(), Chip::simdsPerProcessor)) +
+             (waves.k > 1 ? C(20, 250) + vectors * waves.k * (columns % 4 == 0 ? C(21, 5) : C(22, 10)) / units
+              : columns == 1 ? vectors * C(23, 5) / units : 0);
 }

@@ -6,24 +6,32 @@
 
 #include "ck/Schedule/CostModel.h"
 
+#ifdef CK_FIT
+extern double fitted[64];
+extern bool fitInit;
+#define C(i, v) (fitInit ? fitted[i] = (v) : fitted[i])
+#else
+#define C(i, v) (v)
+#endif
+
 namespace ck {
 
 /// Times are in cycles, and for one step of k unless they say otherwise.
 struct WorkgroupModel {
   WorkgroupModel(const Problem &problem, const Chip &chip, const MatrixInstruction &instruction,
-                 const Config &config);
+                 const Config &config, int64_t headroom);
 
   int64_t registers, ldsBytes, resident;
-  /// On one SIMD, for one wave.
+  /// On one SIMD, for one wave: its products, and all its instructions.
   double matrix, issue;
   /// On the units that a processor's workgroups share.
   double lds, cache;
   /// What a workgroup that is alone cannot hide.
   double exposed;
-  /// What is requested from L2 for each operand, and how many steps ahead.
-  double lhsBytes, rhsBytes, depth;
+  /// Each operand's data, what is requested from L2 for both, and how many steps ahead.
+  double lhsBytes, rhsBytes, requested, depth;
   /// For a whole tile.
-  double epilogue;
+  double prologue, epilogue;
 };
 
 Prediction predict(const Problem &problem, const Chip &chip, const Config &config,

@@ -5,7 +5,6 @@
 #include "ck/Dialect/Indexing.h"
 #include "ck/Layout/Raked.h"
 #include "ck/Schedule/KernelSetup.h"
-#include "ck/Target/Lds.h"
 
 #include "llvm/ADT/EquivalenceClasses.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -185,11 +184,9 @@ private:
                  "a {0}x{1}x{2} product does not divide among {3}x{4}x{5} waves of {6}", tile.m,
                  tile.n, tile.k, waves.m, waves.n, waves.k, instruction->name);
 
-    // Interleaved columns make wide stores, but rule out transposing reads of the right operand.
-    std::optional<Grain> stored = grainOf(mma), read = grainOf(mma.getRhs());
-    bool staysTransposed = config.rhs == Transport::Direct && read && read->dim == 0;
-    int64_t run = stored && stored->dim == 1 && !staysTransposed ? stored->width : 1;
-    ProductLayout layout = layOutProduct(*instruction, tile, waves, run);
+    std::optional<Grain> stored = grainOf(mma);
+    int64_t run = !stored ? 4 : stored->dim == 1 ? stored->width : 1;
+    ProductLayout layout = layOutProduct(*instruction, tile, waves, std::min(run, config.columns));
     if (distributionOf(mma.getLhs()) && distributionOf(mma.getRhs()) && distributionOf(mma.getResult()) &&
         instruction->fits(*distributionOf(mma.getLhs()), *distributionOf(mma.getRhs()),
                           *distributionOf(mma.getResult()), rankOf(mma)))

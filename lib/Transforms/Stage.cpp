@@ -92,12 +92,21 @@ private:
     return {};
   }
 
-  /// The inner dimension that takes the least time on the LDS.
+  /// Elements that share a register across `inner` take a permute for each register.
+  double repacking(const Distribution &side, int inner) const {
+    ArrayRef<Digit> registers = side.digits(Holder::Register);
+    return bytes < 4 && !registers.empty() && registers.back().dim != inner
+               ? static_cast<double>(side.count(Holder::Register) * bytes) / 4
+               : 0;
+  }
+
+  /// The inner dimension that takes the least time.
   int chooseInnerDim() const {
     auto cycles = [&](int inner) {
       int64_t write = widthOf(from, inner), read = readWidth(inner);
       return static_cast<double>(from.count(Holder::Register) / write) * ldsWriteCycles(setup.chip, write * bytes) +
-             static_cast<double>(to.count(Holder::Register) / read) * ldsReadCycles(setup.chip, read * bytes);
+             static_cast<double>(to.count(Holder::Register) / read) * ldsReadCycles(setup.chip, read * bytes) +
+             (write > 1 ? repacking(from, inner) : 0) + (readsTransposed(inner) ? 0 : repacking(to, inner));
     };
     auto dims = llvm::to_vector(llvm::reverse(llvm::seq(rank)));
     return *llvm::min_element(dims, [&](int a, int b) { return cycles(a) < cycles(b); });

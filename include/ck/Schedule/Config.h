@@ -39,6 +39,7 @@ struct Config {
     Tile,
     Waves,
     Instruction,
+    Columns,
     Pipeline,
     Prefetch,
     Buffers,
@@ -57,6 +58,8 @@ struct Config {
 
   MNK tile, waves;
   std::string instruction;
+  /// The most adjacent columns of the result in one lane.
+  int64_t columns = 16;
 
   /// The preset that fills in the next five, where they are not set.
   std::string pipeline = "compute-v3";

@@ -20,6 +20,8 @@ struct Problem {
     bool alongK = true;
     /// Whether the elements are loaded and used as they are.
     bool isPlain = true;
+    /// A power of two that divides the bytes from one run of consecutive elements to the next.
+    int64_t alignment = 128;
   };
 
   int64_t batch = 1;
@@ -28,6 +30,9 @@ struct Problem {
   Operand lhs, rhs;
   /// For each element of the result: the bytes read and written, and the arithmetic ops.
   int64_t epilogueBytes = 2, epilogueOps = 1;
+
+  /// The same for problems that have the same best config.
+  std::string key() const;
 };
 
 struct Prediction {
@@ -44,10 +49,17 @@ struct Candidate {
   Prediction prediction;
 };
 
-/// The `count` best configs that have the keys of `request`, best first, with every key set. Fails
-/// with the cause if none fits the chip.
+struct SearchLimits {
+  /// How many configs to give. For more than one, the search is wider and the results are varied.
+  size_t count = 1;
+  /// Registers to leave unused, beyond the model's own margin.
+  int64_t headroom = 0;
+};
+
+/// The best configs that have the keys of `request`, best first, with every key set. Fails with the
+/// cause if none fits the chip.
 llvm::Expected<std::vector<Candidate>> rankConfigs(const Problem &problem, const Chip &chip,
-                                                   const Config &request, size_t count = 1);
+                                                   const Config &request, SearchLimits limits = {});
 
 /// The most registers that a kernel may take, given that it needs `least`, without losing occupancy
 /// that matters.

@@ -94,10 +94,12 @@ private:
     return !matrix.empty();
   }
 
+  double cycles() const {
+    return static_cast<double>(matrix.front()->getAttrOfType<IntegerAttr>(cyclesAttrName).getInt());
+  }
   /// The cycles in which the workgroup's waves each issue one matrix instruction.
   double beat() const {
-    return static_cast<double>(matrix.front()->getAttrOfType<IntegerAttr>(cyclesAttrName).getInt() *
-                               llvm::divideCeilSigned(setup.waves(), Chip::simdsPerProcessor));
+    return cycles() * static_cast<double>(llvm::divideCeilSigned(setup.waves(), Chip::simdsPerProcessor));
   }
 
   /// Whether `value` is just bits from LDS reads. Carried into a first trip, those can be zero.
@@ -124,7 +126,8 @@ private:
     const Config &config = setup.config;
     auto length = std::ssize(matrix);
     int64_t steps = length % config.unroll() == 0 ? config.unroll() : 1;
-    Pace pace{length, steps, 128 / beat(), 96 / beat(), std::min(deferrable(), length / steps / 2)};
+    // A wave that is behind its neighbours has the matrix unit to itself, and must hide latency alone.
+    Pace pace{length, steps, 104 / cycles(), 56 / cycles(), std::min(deferrable(), length / steps * 2 / 3)};
     pace.copyWindow = config.buffers > 2 ? 1 : 0.5;
     if (config.schedule != WaveSchedule::Intrawave) {
       pace.burst = length / steps / std::gcd(length / steps, 4);
@@ -217,6 +220,7 @@ private:
       });
       if (event.kind == Kind::GlobalLoad || event.kind == Kind::Copy) {
         collectScalarWork(op);
+        scalarsFor[op] = scalarWork.size();
         event.addressAt = static_cast<double>(scalarWork.size()) / scalarsPerSlot + 2;
       }
       SetVector<Operation *> users, lastUsers;
@@ -382,13 +386,17 @@ private:
     builder.setInsertionPoint(loop.getBody()->getTerminator());
     for (int64_t slot = 0; slot * stride < pace.length; ++slot) {
       bool isClosed = false;
-      for (; !rest.empty() && slotOf(rest.front()) <= slot; rest = rest.drop_front()) {
+      int issued = 0;
+      size_t needed = 0;
+      for (size_t i : rest.take_while([&](size_t i) { return slotOf(i) <= slot + 12; }))
+        needed = std::max(needed, scalarsFor.lookup(memory[i]));
+      for (; !rest.empty() && slotOf(rest.front()) <= slot; rest = rest.drop_front(), ++issued) {
         emit(memory[rest.front()]);
         isClosed = events[rest.front()].kind == Kind::Barrier;
       }
-      // Addresses are worked out a little at a time, in the shadow of the matrix instructions.
-      for (int64_t room = isClosed || slot == 0 ? 0 : scalarsPerSlot * stride; room > 0 && !scalars.empty();
-           scalars = scalars.drop_front()) {
+      // Addresses are worked out a little at a time, where the matrix instruction leaves room.
+      for (int64_t room = isClosed || slot == 0 ? 0 : (scalarsPerSlot - (issued > 1)) * stride;
+           room > 0 && !scalars.empty() && (scalarWork.size() - scalars.size() < needed); scalars = scalars.drop_front()) {
         room -= !emitted.contains(scalars.front());
         emit(scalars.front());
       }
@@ -420,6 +428,8 @@ private:
   /// An op's place in `matrix` or in `memory`.
   DenseMap<Operation *, size_t> numbers;
   SetVector<Operation *> scalarWork;
+  /// How much of that each load needs.
+  DenseMap<Operation *, size_t> scalarsFor;
   DenseSet<Operation *> emitted;
   size_t settled = 0;
 };

@@ -89,7 +89,7 @@ private:
       for (size_t earlier : event.after)
         event.time = std::max(event.time, events[earlier].time + (burst > 0 ? 0 : leastGap));
       event.time = std::clamp(event.time, top, std::max(top, std::min(event.neededAt, top + length)));
-      next = event.time + 0.7 * length / loads;
+      next = event.time + 0.6 * length / loads;
     }
   }
 
