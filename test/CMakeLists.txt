@@ -6,7 +6,7 @@ find_program(CK_LIT NAMES lit llvm-lit HINTS ${LLVM_TOOLS_BINARY_DIR} REQUIRED)
 
 # Everything that the tests run.
 add_custom_target(test-programs)
-foreach(tool ck-run ck-opt ck-compile)
+foreach(tool ck-run ck-opt ck-compile ck-tune)
   if(TARGET ${tool})
     add_dependencies(test-programs ${tool})
   endif()

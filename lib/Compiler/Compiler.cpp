@@ -26,6 +26,7 @@ struct PipelineOptions : PassPipelineOptions<PipelineOptions> {
   Option<std::string> config{*this, "config", llvm::cl::desc("KEY=VALUE,... for every matrix product")};
   Option<int> computeUnits{*this, "compute-units", llvm::cl::desc("Plan for this many; zero means all")};
   Option<bool> explain{*this, "explain", llvm::cl::desc("Report what was fused and chosen")};
+  Option<std::string> configs{*this, "configs", llvm::cl::desc("A file that ck-tune has saved")};
 };
 
 } // namespace
@@ -43,25 +44,10 @@ void ck::registerDialects(DialectRegistry &registry) {
   registerROCDLDialectTranslation(registry);
 }
 
-void ck::addPipeline(OpPassManager &passes, const CompileOptions &options, Emit emit) {
+void ck::addFrontEnd(OpPassManager &passes, const CompileOptions &options) {
   passes.addPass(createSetTarget({options.target, options.computeUnits}));
   passes.addPass(createMemRefsToTensors());
   passes.addPass(createFormKernels({options.explain}));
-  passes.addPass(createChoose({options.config, options.explain}));
-  passes.addPass(createTile());
-  passes.addPass(createPartition());
-  passes.addPass(createDistribute());
-  passes.addPass(createStage());
-  passes.addPass(createPrefetch());
-  passes.addPass(createAllocateLds());
-  passes.addPass(createPlaceBarriers());
-  passes.addPass(createPlanLaunches());
-  if (emit == Emit::Plan)
-    return;
-  passes.addPass(createLowerToLanes());
-  passes.addPass(createOrder());
-  passes.addPass(createLowerToLLVM());
-  passes.addPass(createEmitBinary({emit == Emit::Assembly ? "asm" : emit == Emit::LLVM ? "llvm" : "hsaco"}));
 }
 
 void ck::registerPasses() {
@@ -69,14 +55,15 @@ void ck::registerPasses() {
   PassPipelineRegistration<PipelineOptions>(
       "ck-compile", "Compile linalg to a gpu.binary and its launches",
       [](OpPassManager &passes, const PipelineOptions &options) {
-        addPipeline(passes, {options.target, options.config, options.computeUnits, options.explain});
+        passes.addPass(createCompilePass(
+            {options.target, options.config, options.computeUnits, options.explain, options.configs}));
       });
 }
 
 FailureOr<std::string> ck::compile(ModuleOp module, const CompileOptions &options, Emit emit) {
   PassManager passes(module.getContext());
   passes.enableVerifier(false);
-  addPipeline(passes, options, emit);
+  passes.addPass(createCompilePass(options, emit));
   if (failed(passes.run(module)))
     return failure();
   if (emit == Emit::Plan)

@@ -1,2 +1,3 @@
 ck_mlir_library(CKSchedule 
-  Choose.cpp Config.cpp KernelSetup.cpp Predict.cpp Search.cpp SetTarget.cpp Workgroup.cpp)
+  Choose.cpp Config.cpp KernelSetup.cpp Predict.cpp Problems.cpp SavedConfigs.cpp Search.cpp
+  SetTarget.cpp Workgroup.cpp)

@@ -1,8 +1,8 @@
-// Reads each `ck.fusion` as a problem for the cost model, and writes the answer into its config.
+// Writes the cost model's answer into each kernel's config, and adds the variants of dynamic sizes.
 
-#include "ck/Dialect/Indexing.h"
-#include "ck/Schedule/CostModel.h"
 #include "ck/Schedule/KernelSetup.h"
+#include "ck/Schedule/Problems.h"
+#include "ck/Schedule/SavedConfigs.h"
 
 #include "mlir/IR/Matchers.h"
 
@@ -17,40 +17,33 @@ using Key = Config::Key;
 
 namespace {
 
-/// What a dynamic size is taken to be, in the variant for large problems.
-constexpr int64_t largeSize = 4096;
-
 class Chooser {
 public:
   Chooser(FusionOp fusion, const Chip &chip, Config request, bool explain)
-      : fusion(fusion), chip(chip), request(std::move(request)), explain(explain), builder(fusion.getLoc(), fusion) {}
+      : fusion(fusion), chip(chip), request(std::move(request)), explain(explain), builder(fusion.getLoc(), fusion),
+        problem(describeProblem(fusion, analysis)) {
+    if (auto spare = module->getAttrOfType<IntegerAttr>(headroomAttrName))
+      headroom = spare.getInt();
+  }
 
   LogicalResult run() {
-    Problem problem = describe();
-    FailureOr<Config> config = choose(problem, request, "");
+    auto saved = module->getAttrOfType<DictionaryAttr>(savedConfigsAttrName);
+    StringAttr tuned = saved && request.str().empty() && hasStaticSizes(fusion) ? saved.getAs<StringAttr>(problem.key()) : nullptr;
+    if (llvm::Error error = request.parse(tuned ? tuned.getValue() : ""))
+      return emitError(fusion.getLoc()) << toString(std::move(error));
+    FailureOr<Config> config = choose(problem, request, tuned ? ", as saved" : "");
     if (failed(config))
       return failure();
+
     // A tile whose elements lie too far apart for a descriptor needs 64-bit addresses.
-    Value isNear = request.has(Key::Addressing) ? Value() : fitsDescriptors(config->tile);
-    if (isNear && !matchPattern(isNear, m_One())) {
-      Config far = request;
-      if (matchPattern(isNear, m_Zero())) {
-        far = *config;
-      } else {
-        // This variant is seldom run, so it is kept small for the sake of compile time.
-        problem.size = {std::min<int64_t>(problem.size.m, 16), std::min<int64_t>(problem.size.n, 16), 16};
-        FailureOr<Config> small = choose(problem, {}, " when a tile spans 2 GiB or more");
-        if (failed(small))
-          return failure();
-        far = *small;
-      }
-      far.addressing = 64;
-      far.mark({Key::Addressing});
-      if (matchPattern(isNear, m_Zero()))
-        config = far;
-      else
-        addVariant(arith::XOrIOp::create(builder, isNear, arith::ConstantIntOp::create(builder, 1, 1)), far);
-    }
+    bool hasVariants = fusion.isProduct() && !hasStaticSizes(fusion) && !request.has(Key::Tile);
+    Value isFar = request.has(Key::Addressing) ? Value() : overflowsDescriptors(hasVariants ? MNK{256, 256, 512} : config->tile);
+    if (isFar && matchPattern(isFar, m_One()))
+      reachFar(*config);
+    else if (isFar && !matchPattern(isFar, m_Zero()) && failed(addFarVariant(isFar)))
+      return failure();
+    if (hasVariants && failed(addSizeVariants(*config)))
+      return failure();
     fusion.setConfig(config->str());
     return success();
   }
@@ -65,64 +58,80 @@ private:
     builder.setInsertionPoint(fusion);
   }
 
-  static int64_t elementBytes(Value view) { return bytesOf(cast<ViewType>(view.getType()).getElementType()); }
-
-  int64_t contiguity(Value view, int dim) {
-    const View &chain = analysis.viewOf(view);
-    return chain.shape[dim] == 1 ? 1 : chain.contiguity(dim, 16 / elementBytes(view), analysis.context);
+  static void reachFar(Config &config) {
+    config.addressing = 64;
+    config.mark({Key::Addressing});
   }
 
-  /// Broadcast and computed operands cost no traffic to speak of.
-  bool isStreamed(Value view) {
-    return !isa<IotaOp>(rootOf(view)) && llvm::all_of(ArrayRef{1, 2}, [&](int dim) {
-      const View &chain = analysis.viewOf(view);
-      return chain.shape[dim] == 1 || chain.dependsOn(dim, analysis.context);
-    });
-  }
-
-  Problem::Operand describe(ValueRange views, Region &region) {
-    Problem::Operand operand{.bytes = 0, .width = 1};
-    for (Value view : views) {
-      if (isa<IotaOp>(rootOf(view)))
-        continue;
-      operand.bytes += elementBytes(view);
-      for (int dim : {2, 1})
-        if (int64_t width = contiguity(view, dim); width > operand.width)
-          std::tie(operand.width, operand.alongK) = std::pair(width, dim == 2);
-    }
-    if (!views.empty())
-      if (std::optional<Index> pitch = analysis.viewOf(views.front()).stride(operand.alongK ? 1 : 2, analysis.context);
-          pitch && pitch->asConstant())
-        operand.alignment = std::gcd(pitch->constant() * elementBytes(views.front()), 128);
-    operand.bytes = std::max<int64_t>(operand.bytes, 1);
-    operand.isPlain = region.empty() || (views.size() == 1 && region.front().without_terminator().empty());
-    return operand;
-  }
-
-  Problem describe() {
-    auto likely = [](Value size, int64_t guess) { return getConstantIntValue(size).value_or(guess); };
-    Problem problem{.batch = likely(fusion.getBatch(), 8),
-                    .size = {likely(fusion.getM(), largeSize), likely(fusion.getN(), largeSize), likely(fusion.getK(), largeSize)},
-                    .lhs = describe(fusion.getLhs(), fusion.getLhsBody()),
-                    .rhs = describe(fusion.getRhs(), fusion.getRhsBody()),
-                    .epilogueBytes = 0,
-                    .epilogueOps = 0};
+  /// It is seldom run, so it is kept small for the sake of compile time.
+  LogicalResult addFarVariant(Value isFar) {
+    Config small;
     if (fusion.isProduct())
-      problem.input = numberOf(fusion.getLhsBody().front().back().getOperand(0).getType()).value_or(Number::F32);
-    for (Value view : llvm::concat<Value>(fusion.getIns(), fusion.getOuts()))
-      problem.epilogueBytes += isStreamed(view) ? elementBytes(view) : 0;
-    for (Operation &op : fusion.getBody().front().without_terminator())
-      problem.epilogueOps += isa<math::MathDialect>(op.getDialect()) ? 20 : !isa<arith::ConstantOp>(op);
-    return problem;
+      cantFail(small.parse("tile=16x16x32,waves=1,pipeline=compute-v3,partition=data-parallel"));
+    FailureOr<Config> config = choose(problem, small, " when a tile spans 2 GiB or more");
+    if (failed(config))
+      return failure();
+    reachFar(*config);
+    addVariant(isFar, *config);
+    return success();
+  }
+
+  /// Dynamic sizes get a kernel for a thin m, for a thin n, and for too few of the `large` tiles to
+  /// fill the chip.
+  LogicalResult addSizeVariants(const Config &large) {
+    constexpr int64_t thin = 32;
+    auto add = [&](const Problem &likely, Value condition, const Twine &when) {
+      FailureOr<Config> config = choose(likely, request, when.str());
+      if (succeeded(config) && (config->tile != large.tile || config->waves != large.waves))
+        addVariant(condition, *config);
+      return succeeded(config);
+    };
+    Problem few = problem;
+    SmallVector<int64_t *> dynamic;
+    for (auto [size, field, name] : {std::tuple(fusion.getM(), &MNK::m, "m"), {fusion.getN(), &MNK::n, "n"}}) {
+      if (getConstantIntValue(size))
+        continue;
+      Problem slim = problem;
+      slim.size.*field = thin / 2;
+      if (!add(slim, Scalar(builder, size).lessThan(thin + 1), Twine(" when ") + name + " is at most " + Twine(thin)))
+        return failure();
+      dynamic.push_back(&(few.size.*field));
+    }
+    if (dynamic.empty() && !getConstantIntValue(fusion.getBatch()))
+      dynamic.push_back(&few.batch);
+    if (dynamic.empty())
+      return success();
+
+    int64_t enough = chip.computeUnits / chip.computeUnitsPerProcessor() / 2;
+    auto outputs = [&] { return few.batch * few.size.m * few.size.n; };
+    few.batch = getConstantIntValue(fusion.getBatch()) || dynamic[0] == &few.batch ? few.batch : 1;
+    while (*dynamic[0] > 2 * thin && outputs() > enough * large.tile.m * large.tile.n / 3)
+      for (int64_t *size : dynamic)
+        *size = *size * 3 / 4;
+    Scalar tiles = Scalar(builder, fusion.getM()).ceilDiv(large.tile.m) *
+                   Scalar(builder, fusion.getN()).ceilDiv(large.tile.n) * fusion.getBatch();
+    return success(add(few, tiles.lessThan(enough), " when there are fewer than " + Twine(enough) + " large tiles"));
+  }
+
+  /// Splits whatever tiles are left over at run time, in as many parts as there is room for.
+  void adaptPartition(Config &config, const Prediction &prediction) const {
+    config.partition = PartitionKind::SplitK;
+    config.sharing = Sharing::Remainder;
+    config.reduction = request.has(Key::Reduction) ? request.reduction : Reduction::Linear;
+    // The last workgroup reads every part, so a large tile is worth few of them.
+    config.splits = std::clamp<int64_t>(256 * 1024 / (config.tile.m * config.tile.n), 4, 32);
+    config.workgroups = std::max(1, chip.computeUnits / chip.computeUnitsPerProcessor()) *
+                        std::min<int64_t>(prediction.resident, std::max<int64_t>(1, 8 / config.waves.volume()));
+    config.mark({Key::Partition, Key::Sharing, Key::Reduction, Key::Splits, Key::Workgroups});
   }
 
   /// Without a product, a kernel is bound by memory. Its tile is a few vectors for each lane, laid
   /// along the rows unless some view runs across them.
-  Config chooseStreaming(const Problem &problem, Config config) {
+  Config chooseStreaming(Config config) {
     bool reduces = !fusion.isElementwise();
     int64_t rows = problem.size.m, columns = reduces ? problem.size.k : problem.size.n;
     bool isTransposed = llvm::any_of(reduces ? fusion.getLhs() : fusion.getIns(),
-                                     [&](Value view) { return contiguity(view, 1) > contiguity(view, 2); });
+                                     [&](Value view) { return vectorWidth(view, 1, analysis) > vectorWidth(view, 2, analysis); });
     auto upTo = [](int64_t size, int64_t most) { return std::min(static_cast<int64_t>(llvm::PowerOf2Ceil(std::max<int64_t>(size, 1))), most); };
     int64_t elements = 4096, height = isTransposed ? upTo(rows, 64) : 1;
     int64_t width = upTo(columns, elements / height);
@@ -135,24 +144,30 @@ private:
     return config;
   }
 
-  FailureOr<Config> choose(const Problem &problem, const Config &wanted, StringRef when) {
+  FailureOr<Config> choose(const Problem &likely, const Config &wanted, StringRef when) {
     if (!fusion.isProduct())
-      return chooseStreaming(problem, wanted);
-    llvm::Expected<std::vector<Candidate>> ranked = rankConfigs(problem, chip, wanted);
+      return chooseStreaming(wanted);
+    llvm::Expected<std::vector<Candidate>> ranked = rankConfigs(likely, chip, wanted, {.headroom = headroom});
+    if (!ranked && headroom > 0) {
+      consumeError(ranked.takeError());
+      ranked = rankConfigs(likely, chip, wanted);
+    }
     if (!ranked)
       return emitError(fusion.getLoc()) << toString(ranked.takeError());
     auto &[config, prediction] = ranked->front();
+    if (!hasStaticSizes(fusion) && !wanted.has(Key::Partition))
+      adaptPartition(config, prediction);
     if (explain)
       emitRemark(fusion.getLoc()) << llvm::formatv(
           "kernel '{0}' takes {1}{2}\n  The cost model finds nothing faster for {3} x {4}x{5}x{6}: {7:f1} us, paced by "
           "{8}, with about {9} registers, {10} bytes of LDS and {11} workgroups on a processor",
-          fusion.getName(), config.str(), when, problem.batch, problem.size.m, problem.size.n, problem.size.k,
+          fusion.getName(), config.str(), when, likely.batch, likely.size.m, likely.size.n, likely.size.k,
           prediction.microseconds, prediction.limit, prediction.registers, prediction.ldsBytes, prediction.resident);
     return config;
   }
 
-  /// Whether the elements of every tile lie within 2 GiB of each other.
-  Value fitsDescriptors(MNK tile) {
+  /// Whether the elements of some tile lie 2 GiB or more apart.
+  Value overflowsDescriptors(MNK tile) {
     Scalar widest(builder, 0);
     for (auto [views, rows, columns] : {std::tuple(fusion.getLhs(), tile.m, tile.k), {fusion.getRhs(), tile.n, tile.k},
                                         {fusion.getIns(), tile.m, tile.n}, {fusion.getOuts(), tile.m, tile.n}})
@@ -167,7 +182,7 @@ private:
           span = span.min(analysis.materialize(builder, (*down * rows + *across * columns) * elementBytes(view)));
         widest = widest.max(span);
       }
-    return widest.lessThan(INT32_MAX);
+    return Scalar(builder, INT32_MAX - 1).lessThan(widest);
   }
 
   FusionOp fusion;
@@ -176,6 +191,9 @@ private:
   bool explain;
   ImplicitLocOpBuilder builder;
   IndexAnalysis analysis;
+  Problem problem;
+  ModuleOp module = fusion->getParentOfType<ModuleOp>();
+  int64_t headroom = 0;
 };
 
 /// A tile program has its tile already. It gets as many waves as divide its products, up to four.

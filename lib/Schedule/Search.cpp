@@ -184,7 +184,8 @@ private:
       int64_t left = tiles % capacity, last = 0;
       for (int64_t room : {processors / 2, processors, 2 * processors, capacity}) {
         int64_t splits = std::clamp<int64_t>(std::min(room, capacity) / std::max<int64_t>(left, 1), 2, 1024);
-        if (std::exchange(last, splits) != splits)
+        bool isTooMany = left != tiles && left * splits > capacity && !request.has(Key::Partition);
+        if (std::exchange(last, splits) != splits && !isTooMany)
           attempt(PartitionKind::SplitK, left == tiles || left == 0 ? Sharing::All : Sharing::Remainder, capacity, splits,
                   splits == 2 ? Reduction::Tree : Reduction::Linear);
       }

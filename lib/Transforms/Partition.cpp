@@ -86,7 +86,8 @@ public:
     } else {
       place(byChiplet(launch(tiles), tiles));
     }
-    requireFits(tiles, "tiles");
+    requireBelow(tiles, INT32_MAX, "tiles");
+    requireBelow(Scalar(builder, partitioned.getGrid()[0]), (int64_t{1} << 32) / setup.threads(), "workgroups");
     kernel.erase();
     return success();
   }
@@ -95,11 +96,11 @@ private:
   Scalar number(int64_t value) { return {builder, value}; }
   void enter(scf::ForOp loop) { builder.setInsertionPointToStart(loop.getBody()); }
 
-  void requireFits(const Scalar &count, StringRef what) {
+  void requireBelow(const Scalar &count, int64_t limit, StringRef what) {
     OpBuilder::InsertionGuard guard(builder);
     builder.setInsertionPoint(partitioned);
-    if (Value fits = count.lessThan(INT32_MAX); !matchPattern(fits, m_One()))
-      cf::AssertOp::create(builder, fits, ("a kernel must have fewer than 2^31 " + what).str());
+    if (Value fits = count.lessThan(limit); !matchPattern(fits, m_One()))
+      cf::AssertOp::create(builder, fits, ("the kernel must have fewer than " + Twine(limit) + " " + what).str());
   }
 
   /// Starts the new kernel, and gives its workgroup's number.
@@ -175,9 +176,18 @@ private:
 
     bool streams = config.partition == PartitionKind::StreamK;
     Scalar splits = units.min(config.splits);
+    if (!streams && config.sharing == Sharing::Remainder) {
+      // The parts fill one round at most. Sizes that no cost model has seen also keep a few steps each.
+      constexpr int64_t leastSteps = 6;
+      splits = splits.min(number(config.workgroups) / count.max(1));
+      if (!splits.constant())
+        splits = splits.min(units * config.unroll() / leastSteps).max(1);
+    }
     Scalar workers = streams ? (count * units).min(config.workgroups) : count * splits;
     auto most = [&](const Scalar &value) { return IndexAnalysis().of(value.fold()).range().max; };
     CombinerLimits limits{most(workers), std::min(most(count), most(workers)), most(splits), streams};
+    if (config.sharing == Sharing::Remainder)
+      limits.workers = std::min(limits.workers, config.workgroups);
     if (streams) {
       std::optional<int64_t> shortest = (count * units / workers.max(1)).constant();
       limits.contributors = shortest && *shortest > 0
@@ -192,7 +202,7 @@ private:
     bool persists = streams && config.persistent;
     Scalar id = launch(persists ? workers.max(whole.min(config.workgroups)) : whole + workers);
     if (streams)
-      requireFits(steps, "shared steps");
+      requireBelow(steps, INT32_MAX, "shared steps");
     Item item = streams ? streamK(id, whole, workers, steps, units, most(count) <= limits.workers)
                         : splitK(id, whole, count, splits, units);
     Value begin = from + item.begin * unit, end = (from + item.end * unit).min(to);

@@ -21,10 +21,13 @@ struct CompileFlags {
                                      llvm::cl::desc("For every matrix product; other keys are chosen")};
   llvm::cl::opt<int> computeUnits{"compute-units", llvm::cl::cat(category), llvm::cl::value_desc("N"),
                                   llvm::cl::desc("Plan for this many (default: all of the chip's)")};
+  llvm::cl::opt<std::string> configs{"configs", llvm::cl::cat(category),
+                                     llvm::cl::value_desc("file"),
+                                     llvm::cl::desc("Use the configs that ck-tune has saved")};
   llvm::cl::opt<bool> explain{"explain", llvm::cl::cat(category),
                               llvm::cl::desc("Say what was fused, what was chosen, and why")};
 
-  CompileOptions options() const { return {target, llvm::join(config, ","), computeUnits, explain}; }
+  CompileOptions options() const { return {target, llvm::join(config, ","), computeUnits, explain, configs}; }
 };
 
 /// A module read from text or bytecode. Diagnostics go to standard error, with their source line.

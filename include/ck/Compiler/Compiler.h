@@ -21,6 +21,8 @@ struct CompileOptions {
   int computeUnits = 0;
   /// Report what was fused and chosen, as remarks.
   bool explain = false;
+  /// A file that tuning has saved. Its configs are used where no other is given.
+  std::string savedConfigs;
 };
 
 /// Registers every dialect that the compiler reads or writes.
@@ -29,8 +31,11 @@ void registerDialects(mlir::DialectRegistry &registry);
 /// Registers each pass by its name, and the whole pipeline as `ck-compile`.
 void registerPasses();
 
-/// Adds the passes that take linalg to a `gpu.binary` and its launches, or as far as `emit` needs.
-void addPipeline(mlir::OpPassManager &passes, const CompileOptions &options, Emit emit = Emit::MLIR);
+/// The pass that takes linalg to a `gpu.binary` and its launches, by running all the others.
+std::unique_ptr<mlir::Pass> createCompilePass(const CompileOptions &options, Emit emit = Emit::MLIR);
+
+/// Adds the first few of those, which leave a `ck.fusion` for each kernel.
+void addFrontEnd(mlir::OpPassManager &passes, const CompileOptions &options);
 
 /// Compiles `module`, which it rewrites on the way. Errors go to the context's diagnostic handler.
 mlir::FailureOr<std::string> compile(mlir::ModuleOp module, const CompileOptions &options,

@@ -1,0 +1,21 @@
+// Reads a `ck.fusion` as a problem for the cost model.
+
+#ifndef CK_SCHEDULE_PROBLEMS_H
+#define CK_SCHEDULE_PROBLEMS_H
+
+#include "ck/Dialect/Indexing.h"
+#include "ck/Schedule/CostModel.h"
+
+namespace ck {
+
+/// Dynamic sizes are taken to be large.
+Problem describeProblem(FusionOp fusion, IndexAnalysis &analysis);
+bool hasStaticSizes(FusionOp fusion);
+
+/// How many elements along `dim` of a view can be moved at once.
+int64_t vectorWidth(mlir::Value view, int dim, IndexAnalysis &analysis);
+int64_t elementBytes(mlir::Value view);
+
+} // namespace ck
+
+#endif // CK_SCHEDULE_PROBLEMS_H

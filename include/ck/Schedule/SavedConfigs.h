@@ -1,0 +1,44 @@
+// Configs that tuning has found, as they are kept in a file. The format is in docs/config.md.
+
+#ifndef CK_SCHEDULE_SAVEDCONFIGS_H
+#define CK_SCHEDULE_SAVEDCONFIGS_H
+
+#include "llvm/Support/Error.h"
+
+#include <string>
+#include <vector>
+
+namespace ck {
+
+/// On a module: a dictionary from the keys of problems to their configs.
+inline constexpr llvm::StringLiteral savedConfigsAttrName = "ck.configs";
+/// On a module: how many registers the cost model should leave unused.
+inline constexpr llvm::StringLiteral headroomAttrName = "ck.headroom";
+
+struct SavedConfig {
+  std::string target;
+  int64_t computeUnits = 0;
+  /// `Problem::key`
+  std::string problem;
+  std::string config;
+  /// Where it was timed, "hip" or "sim", and the time of the whole function with it.
+  std::string device;
+  double microseconds = 0;
+};
+
+struct SavedConfigs {
+  static constexpr int64_t currentVersion = 1;
+
+  static llvm::Expected<SavedConfigs> parse(llvm::StringRef json);
+  static llvm::Expected<SavedConfigs> read(llvm::StringRef path);
+  std::string str() const;
+
+  /// Replaces the entry for the same problem on the same device, if there is one.
+  void set(SavedConfig entry);
+
+  std::vector<SavedConfig> entries;
+};
+
+} // namespace ck
+
+#endif // CK_SCHEDULE_SAVEDCONFIGS_H

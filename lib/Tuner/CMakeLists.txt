@@ -1,0 +1,1 @@
+ck_mlir_library(CKTuner Tuner.cpp LINK CKCompiler CKRunner)
