@@ -24,8 +24,6 @@ FIGURES = [
     "l2-latency",
     "last-level-nanoseconds",
     "dram-nanoseconds",
-    "l2-bandwidth",
-    "last-level-bandwidth",
     "atomic-bandwidth",
 ]
 #: In natural logarithms: the step of a derivative, and the error beyond which a row counts less.
@@ -50,7 +48,7 @@ def improve(bench: Bench, rows: list[Row], scales: Vector) -> Vector:
     step = np.zeros(len(FIGURES))
     for _ in range(20):
         weighted = slopes.T * (OUTLIER / np.maximum(np.abs(here + slopes @ step), OUTLIER))
-        step = np.linalg.solve(weighted @ slopes + DAMPING * unit, -weighted @ here)
+        step[:] = np.linalg.solve(weighted @ slopes + DAMPING * unit, -weighted @ here)
     return scales + step
 
 

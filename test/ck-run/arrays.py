@@ -73,7 +73,10 @@ class Files(unittest.TestCase):
             (good.replace(b"(2, 3", b"(-2,3"), "its header is damaged"),
             (saved(self.values.astype(complex)), "'<c16' is not supported"),
             (saved(np.zeros(3, "f4,f4")), "it holds records"),
-            (saved(self.values.astype(int)), "i64 does not convert to f32; give an array of floats"),
+            (
+                saved(self.values.astype(int)),
+                "i64 does not convert to f32; give an array of floats",
+            ),
             (saved(self.values.T), "is tensor<2x3x4xf32>, but its array has the shape 4x3x2"),
         ]:
             self.assertIn(message, call(self.main, contents))

@@ -51,8 +51,10 @@ public:
       if (isCachedLoad(*event.instruction)) {
         demand.lines[event.buffer] += inLaunch * event.lines;
         demand.loadsPerWorkgroup += inMember;
-      } else if (event.lines > 0 && !llvm::is_contained(written, address)) {
-        written.push_back(address);
+      } else if (event.instruction->memory.kind != MemoryEffect::Kind::Load && event.buffer != 0) {
+        storedBytes += event.instruction->communicates() ? 0 : inLaunch * event.bytes;
+        if (!llvm::is_contained(written, address))
+          written.push_back(address);
       }
     });
     return findMisses(walker, figures, demand, buffers).moveInto(misses);
@@ -67,6 +69,9 @@ public:
         estimate.matrixOperations += 2 * count * instruction->matrix.multiplyAdds;
     }
 
+    describeMemory(estimate);
+    double dramNanoseconds = (estimate.dramBytes + storedBytes) / figures.dramBandwidth;
+
     constexpr unsigned mostAttempts = 5;
     std::optional<Prices> full;
     double clock = clockAt(matrixCycles > 0 ? 0.7 : 0);
@@ -76,7 +81,7 @@ public:
       estimate.timeline.clear();
       full.emplace(walker, figures, surroundingsOf(places, clock), cast, residentsFor(places),
                    keepsTimeline ? &estimate.timeline : nullptr);
-      estimate.cycles = gridCycles(*full, clock);
+      estimate.cycles = std::max(gridCycles(*full, clock), dramNanoseconds * clock);
       estimate.microseconds = launchMicroseconds + estimate.cycles / clock / 1e3;
       double simds = Chip::simdsPerProcessor * launch.chip.computeUnits /
                      static_cast<double>(launch.chip.computeUnitsPerProcessor());
@@ -85,7 +90,6 @@ public:
     estimate.matrixBusy = matrixCycles / (Chip::simdsPerProcessor * processors * estimate.cycles);
     estimate.mainLoop = describeMainLoop(*full);
     describeStalls(*full, estimate);
-    describeMemory(estimate);
     return estimate;
   }
 
@@ -228,6 +232,8 @@ private:
   /// By block: how often all the launch's waves run it, and `Surroundings::participation`.
   std::vector<double> visits, participation;
   Demand demand;
+  /// Without what workgroups pass to each other, which need not reach DRAM.
+  double storedBytes = 0;
   std::vector<Misses> misses;
 };
 

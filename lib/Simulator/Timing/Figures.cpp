@@ -32,7 +32,7 @@ Figures Figures::of(const Chip &chip) {
                   .l2Latency = 450,
                   .lastLevelNanoseconds = 480,
                   .dramNanoseconds = 560,
-                  .l2Bandwidth = memory.l2Bandwidth,
+                  .l2BytesPerCycle = memory.l2Bandwidth / chip.loadedGigahertz,
                   .lastLevelBandwidth = memory.lastLevelBytes ? 1.22 * memory.lastLevelBandwidth
                                                               : memory.dramBandwidth,
                   .dramBandwidth = memory.dramBandwidth,
@@ -86,7 +86,7 @@ llvm::Error Figures::set(llvm::StringRef assignment) {
       {"l2-latency", &Figures::l2Latency},
       {"last-level-nanoseconds", &Figures::lastLevelNanoseconds},
       {"dram-nanoseconds", &Figures::dramNanoseconds},
-      {"l2-bandwidth", &Figures::l2Bandwidth},
+      {"l2-bytes-per-cycle", &Figures::l2BytesPerCycle},
       {"last-level-bandwidth", &Figures::lastLevelBandwidth},
       {"dram-bandwidth", &Figures::dramBandwidth},
       {"atomic-bandwidth", &Figures::atomicBandwidth}};

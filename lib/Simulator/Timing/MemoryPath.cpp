@@ -49,9 +49,10 @@ MemoryPath::Transfer MemoryPath::transferOf(const Event &event) const {
     return {.l2 = bytes, .lastLevel = chip.chiplets > 1 ? bytes : 0, .latency = coherentLatency()};
   }
   if (effect.kind == Kind::Store) {
-    // L2 merges partial lines, and acknowledges a store itself.
+    // L2 merges partial lines and acknowledges a store itself. The last-level cache evens out
+    // bursts, so DRAM limits only the launch as a whole.
     double bytes = event.buffer == 0 ? 0 : event.bytes;
-    return {.l2 = requested, .lastLevel = bytes, .dram = bytes, .latency = figures.l2Latency};
+    return {.l2 = requested, .lastLevel = bytes, .latency = figures.l2Latency};
   }
 
   // A load is as slow as its slowest line.
@@ -79,13 +80,14 @@ double MemoryPath::issueMemory(unsigned simd, const Event &event, unsigned block
   }
   unit.queue.push(start);
 
-  // The cycles per byte of this processor's share of one byte per nanosecond.
-  double scale = surroundings.gigahertz * surroundings.participation[block] / surroundings.share;
+  // For each byte that this processor moves, the whole device moves `crowd`.
+  double crowd = surroundings.participation[block] / surroundings.share;
+  double scale = crowd * surroundings.gigahertz;
   double done =
       transfer.latency +
       std::max({unit.cache.serve(start, event.cacheCycles),
                 unit.l2Port.serve(start, transfer.l2 / requestBytes),
-                l2.serve(start, scale * transfer.l2 / figures.l2Bandwidth),
+                l2.serve(start, crowd * transfer.l2 / figures.l2BytesPerCycle),
                 lastLevel.serve(start, scale * transfer.lastLevel / figures.lastLevelBandwidth),
                 dram.serve(start, scale * transfer.dram / figures.dramBandwidth),
                 atomics.serve(start, scale * transfer.atomic / figures.atomicBandwidth)});

@@ -69,15 +69,20 @@ llvm::Expected<Cast> Cast::record(Walker &walker, const Census &census, unsigned
   return cast;
 }
 
-/// Older workgroups crowd the youngest out, so part of what their trips cost shows in its prologue.
+/// Older waves crowd younger ones out, so what a trip costs may show before or after the loop.
 /// Whatever grows with the trips is moved to the loops that were cut.
 static void chargeGrowthToLoops(const FlowGraph &graph, TwoCuts<const Path *> cuts,
-                                TwoCuts<Tally> &tallies) {
+                                unsigned residents, TwoCuts<Tally> &tallies) {
   auto isCut = [&](size_t block) {
     return cuts.longer->blocks[block] > cuts.shorter->blocks[block];
   };
   auto work = [&](const Path *cut, size_t block) { return cut->instructions(graph, block); };
   auto blocks = llvm::seq(graph.blocks.size());
+  // With one workgroup whose waves keep in step, any growth elsewhere is noise.
+  if (residents == 1 && llvm::any_of(blocks, [&](size_t block) {
+        return isCut(block) && graph.blocks[block].instructions.back()->unit == Unit::Barrier;
+      }))
+    return;
   TwoCuts<double> cutWork{0, 0};
   for (size_t block : llvm::make_filter_range(blocks, isCut)) {
     cutWork.longer += work(cuts.longer, block);
@@ -111,8 +116,8 @@ Prices::Prices(const Walker &walker, const Figures &figures, const Surroundings 
     auto &[longer, shorter] = tallies.emplace_back();
     longer = run(member.longer);
     shorter = isCut ? run(member.shorter) : longer;
-    if (isCut && residents > 1)
-      chargeGrowthToLoops(graph, cuts, tallies.back());
+    if (isCut)
+      chargeGrowthToLoops(graph, cuts, residents, tallies.back());
   }
   cyclesPerInstruction =
       tallies.front().longer.cycles / firstWave(cast.members.front()).longer->instructions(graph);

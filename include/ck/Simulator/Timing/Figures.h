@@ -52,8 +52,8 @@ struct Figures {
   /// Beyond L2, where the clock is not the processors'.
   double lastLevelNanoseconds;
   double dramNanoseconds;
-  /// In bytes per nanosecond, for the whole device.
-  double l2Bandwidth;
+  /// For the whole device: L2 in bytes per cycle, and the rest in bytes per nanosecond.
+  double l2BytesPerCycle;
   double lastLevelBandwidth;
   double dramBandwidth;
   double atomicBandwidth;
