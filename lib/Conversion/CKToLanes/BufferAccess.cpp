@@ -113,37 +113,50 @@ bool BufferAccess::needsMending(const VectorAccess &access) const {
                            (splitsWords(*access.ragged, bytes) && (options.slack + 1) * bytes < 4));
 }
 
-/// Clears what a wide load took from past the edge, and reads a split word element by element.
-Value BufferAccess::mend(const VectorAccess &access, Value loaded) {
-  ImplicitLocOpBuilder &builder = lane.builder;
+/// The elements before the edge in a word that it splits, one by one; zero in the other lanes.
+SmallVector<Value, 3> BufferAccess::readSplitWord(const VectorAccess &access) {
   auto width = std::ssize(access.registers);
-  int64_t perWord = std::max<int64_t>(4 / bytes, 1);
-  Type word = getElementTypeOrSelf(loaded);
-  Index left = access.ragged->size - access.ragged->value, kept = access.ragged->size % width;
-
-  Value split = lane.zero(word);
-  for (int64_t i = 0; splitsWords(*access.ragged, bytes) && i < perWord - 1; ++i) {
-    Value isThere = scalars.both(scalars.compare(Predicate::slt, left, width),
+  Index kept = access.ragged->size % width;
+  SmallVector<Value, 3> parts;
+  for (int64_t i = 0, perWord = 4 / bytes; splitsWords(*access.ragged, bytes) && i < perWord - 1; ++i) {
+    Value isThere = scalars.both(scalars.compare(Predicate::slt, access.ragged->size - access.ragged->value, width),
                                  scalars.compare(Predicate::slt, i, kept % perWord));
-    Value part = arith::ExtUIOp::create(builder, word, read(element, operandsFor(access, isThere, kept / perWord * perWord + i)));
-    split = i == 0 ? part : arith::OrIOp::create(builder, split, arith::ShLIOp::create(builder, part, scalars.integer(i * bytes * 8)));
+    parts.push_back(read(element, operandsFor(access, isThere, kept / perWord * perWord + i)));
   }
-  LaneTile words(builder, width / perWord);
+  return parts;
+}
+
+/// Clears what a wide load took from past `edge`, and puts in the `parts` of a split word.
+static Value mend(Lane &lane, const Bound &edge, int64_t width, Value loaded, ValueRange parts) {
+  ImplicitLocOpBuilder &builder = lane.builder;
+  Scalars &scalars = lane.scalars;
+  Type word = getElementTypeOrSelf(loaded);
+  LaneTile words(builder, bytesIn(loaded.getType()) / bytesOf(word));
+  int64_t perWord = width / words.size();
+  Value split = lane.zero(word);
+  for (auto [i, part] : llvm::enumerate(parts)) {
+    Value wide = arith::ExtUIOp::create(builder, word, part);
+    split = i == 0 ? wide : arith::OrIOp::create(builder, split, arith::ShLIOp::create(builder, wide, scalars.integer(i * 32 / perWord)));
+  }
   Point all = words.runs(words.size()).front();
   words.set(all, loaded);
   for (int64_t i : all) {
-    Value rest = splitsWords(*access.ragged, bytes)
-                     ? scalars.select(scalars.compare(Predicate::eq, kept / perWord, i), split, lane.zero(word))
-                     : split;
-    words.set(i, scalars.select(scalars.compare(Predicate::sge, left, (i + 1) * perWord), words.get(i), rest));
+    Value rest = parts.empty() ? split
+                               : scalars.select(scalars.compare(Predicate::eq, edge.size % width / perWord, i), split, lane.zero(word));
+    words.set(i, scalars.select(scalars.compare(Predicate::sge, edge.size - edge.value, (i + 1) * perWord), words.get(i), rest));
   }
   return words.get(all);
 }
 
-Value BufferAccess::load(const VectorAccess &access) {
-  Type type = vectorOf(std::ssize(access.registers), element);
+PendingRead BufferAccess::load(const VectorAccess &access) {
+  auto width = std::ssize(access.registers);
+  Type type = vectorOf(width, element);
   Value loaded = read(type, operandsFor(access));
-  return bitcast(lane.builder, needsMending(access) ? mend(access, loaded) : loaded, type);
+  if (!needsMending(access))
+    return [value = bitcast(lane.builder, loaded, type)] { return value; };
+  return [=, &lane = lane, edge = *access.ragged, parts = readSplitWord(access)] {
+    return bitcast(lane.builder, mend(lane, edge, width, loaded, parts), type);
+  };
 }
 
 void BufferAccess::loadToLds(const VectorAccess &access, Value address) {

@@ -28,7 +28,7 @@ public:
                Options options);
 
   /// Zero where the elements do not exist.
-  mlir::Value load(const VectorAccess &access);
+  PendingRead load(const VectorAccess &access);
   /// Each lane's vector lands at `address` plus the lane's number of vectors. It must not be ragged
   /// in a way that `load` would have to mend.
   void loadToLds(const VectorAccess &access, mlir::Value address);
@@ -51,7 +51,7 @@ private:
   Index baseOf(const VectorAccess &access) const;
   mlir::Value read(mlir::Type type, const Operands &operands);
   void write(mlir::Value data, const Operands &operands);
-  mlir::Value mend(const VectorAccess &access, mlir::Value words);
+  llvm::SmallVector<mlir::Value, 3> readSplitWord(const VectorAccess &access);
 
   Lane &lane;
   Scalars &scalars;

@@ -51,25 +51,35 @@ Value Lane::ldsAddress(const Index &offset) {
                              LLVM::GEPNoWrapFlags::inbounds | LLVM::GEPNoWrapFlags::nuw);
 }
 
-void Lane::defineStreamed(Value tile, SmallVector<Point> vectors, std::function<Value(size_t)> read) {
+void Lane::defineStreamed(Value tile, SmallVector<Point> vectors, std::function<PendingRead(size_t)> read) {
   constexpr int64_t registersInFlight = 64;
   int64_t streams = llvm::count_if(*tile.getParentBlock(), [](Operation &op) {
     return isa<CollectOp>(op) || (isa<LoadOp>(op) && !cast<LoadOp>(op).getView().getType().getInLds());
   });
   int64_t words = llvm::divideCeilSigned(std::ssize(vectors.front()) * bytesOf(getElementTypeOrSelf(tile)), 4);
-  size_t window = readsAtOnce ? vectors.size() : std::max<int64_t>(1, registersInFlight / streams / words);
+  bool feedsLoop = llvm::any_of(tile.getUsers(), [](Operation *user) {
+    auto store = dyn_cast<StoreOp>(user);
+    return isa<scf::ForOp>(user) || (store && store.getView().getType().getInLds());
+  });
+  size_t window = readsAtOnce || feedsLoop ? vectors.size() : std::max<int64_t>(1, registersInFlight / streams / words);
 
   SmallVector<size_t, 0> vectorOf(distributionOf(tile)->count(Holder::Register));
   for (auto [index, registers] : llvm::enumerate(vectors))
     for (int64_t reg : registers)
       vectorOf[reg] = index;
-  auto producer = [vectors = std::move(vectors), read = std::move(read), vectorOf, window,
-                   next = size_t{0}](LaneTile &self, ArrayRef<int64_t> wanted) mutable {
-    for (int64_t reg : wanted)
-      for (; next < std::min(vectorOf[reg] + window, vectors.size()); ++next)
-        self.set(vectors[next], read(next));
+  std::vector<PendingRead> issued;
+  auto issueFrom = [read = std::move(read), window, count = vectors.size()](std::vector<PendingRead> &issued, size_t first) {
+    while (issued.size() < std::min(first + window, count))
+      issued.push_back(read(issued.size()));
   };
-  define(tile, std::move(producer)).fill(0);
+  issueFrom(issued, 0);
+  define(tile, [=](LaneTile &self, ArrayRef<int64_t> wanted) mutable {
+    for (int64_t reg : wanted) {
+      issueFrom(issued, vectorOf[reg]);
+      if (PendingRead pending = std::exchange(issued[vectorOf[reg]], nullptr))
+        self.set(vectors[vectorOf[reg]], pending());
+    }
+  });
   streamed.push_back(tile);
 }
 

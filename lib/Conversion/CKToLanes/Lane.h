@@ -14,6 +14,9 @@ inline constexpr llvm::StringLiteral runsAttrName = "ck.runs";
 
 inline constexpr unsigned globalAddressSpace = 1, ldsAddressSpace = 3;
 
+/// A read that has been issued. Calling it emits whatever has to wait for the data.
+using PendingRead = std::function<mlir::Value()>;
+
 class Lane {
 public:
   /// `builder` is in the entry block of the lane's function.
@@ -39,7 +42,7 @@ public:
   /// A tile that is read from global memory a vector at a time, by `read`. Reads are kept a window
   /// ahead of their uses: far enough to overlap, and not so far that they fill the registers.
   void defineStreamed(mlir::Value tile, llvm::SmallVector<Point> vectors,
-                      std::function<mlir::Value(size_t)> read);
+                      std::function<PendingRead(size_t)> read);
   /// Issues all that is left of the streamed tiles that `which` selects.
   void finishReads(llvm::function_ref<bool(mlir::Operation *)> which);
 

@@ -117,30 +117,34 @@ public:
       buffer.emplace(memory.open(accesses, enabled, addressing.slack()));
   }
 
-  Value operator()(size_t index) {
+  PendingRead operator()(size_t index) {
     const VectorAccess &access = accesses[index];
     if (op.getOther())
       return read(access, lane[op.getOther()].get(access.registers));
     // Along a broadcast, many registers are the same element.
-    Value &known = seen[{access.address.offset, access.address.bounds}];
-    return known ? known : known = read(access, {});
+    auto &[pending, value] = seen[{access.address.offset, access.address.bounds}];
+    if (!pending)
+      pending = read(access, {});
+    return [&pending, &value] { return value ? value : value = pending(); };
   }
 
   SmallVector<VectorAccess, 0> accesses;
 
 private:
-  Value read(const VectorAccess &access, Value other) {
+  PendingRead read(const VectorAccess &access, Value other) {
+    auto ready = [](Value value) { return [value] { return value; }; };
     Scalars &scalars = lane.scalars;
     Value otherwise = other ? other : lane.zero(vectorOf(std::ssize(access.registers), memory.element));
     if (access.address.neverExists())
-      return otherwise;
+      return ready(otherwise);
     auto exists = [&] { return scalars.both(scalars.holds(access.address.bounds), enabled); };
     if (memory.isCoordinates())
-      return scalars.select(exists(), scalars.emit(access.address.offset), otherwise);
+      return ready(scalars.select(exists(), scalars.emit(access.address.offset), otherwise));
     if (!buffer)
-      return lane.guarded(exists(), [&] { return memory.convert(memory.load(access), memory.element); }, otherwise);
-    Value value = memory.convert(buffer->load(access), memory.element);
-    return other ? scalars.select(exists(), value, other) : value;
+      return ready(lane.guarded(exists(), [&] { return memory.convert(memory.load(access), memory.element); }, otherwise));
+    return [this, other, pending = buffer->load(access), isThere = other ? exists() : Value()] {
+      return lane.scalars.select(isThere, memory.convert(pending(), memory.element), other);
+    };
   }
 
   LoadOp op;
@@ -148,7 +152,7 @@ private:
   Lane &lane;
   Value enabled;
   std::optional<BufferAccess> buffer;
-  std::map<std::pair<Index, SmallVector<Bound, 2>>, Value> seen;
+  std::map<std::pair<Index, SmallVector<Bound, 2>>, std::pair<PendingRead, Value>> seen;
 };
 
 /// Of the holders of one element, only the first writes it.
@@ -192,7 +196,7 @@ void ck::lower(Lane &lane, LoadOp op) {
     return lane.defineStreamed(op, vectors, [reader](size_t index) { return (*reader)(index); });
   LaneTile &tile = lane.define(op);
   for (auto [index, registers] : llvm::enumerate(vectors))
-    tile.set(registers, (*reader)(index));
+    tile.set(registers, (*reader)(index)());
 }
 
 void ck::lower(Lane &lane, StoreOp op) {
@@ -259,7 +263,7 @@ void ck::lower(Lane &lane, CopyOp op) {
   }
   BufferAccess buffer = source.open(accesses, op.getEnabled() ? lane.scalars.of(op.getEnabled()) : Value(),
                                     addressing.slack());
-  SmallVector<std::pair<VectorAccess, Value>, 0> mended;
+  SmallVector<std::pair<VectorAccess, PendingRead>, 0> mended;
   for (auto [access, place] : llvm::zip(accesses, places)) {
     if (buffer.needsMending(access))
       mended.push_back({{access.registers, {place + lane.scalars.lane * width}}, buffer.load(access)});
@@ -267,5 +271,5 @@ void ck::lower(Lane &lane, CopyOp op) {
       buffer.loadToLds(access, target.addressOf(place));
   }
   for (auto &[place, data] : mended)
-    target.store(place, data);
+    target.store(place, data());
 }

@@ -34,9 +34,9 @@ void ck::lower(Lane &lane, CollectOp op) {
                       {.enabled = op.getEnabled() ? lane.scalars.of(op.getEnabled()) : Value(), .coherent = true});
   lane.defineStreamed(op, llvm::map_to_vector(accesses, [](auto &access) { return access.registers; }),
                       [&lane, accesses, buffer, clears = op.getClear()](size_t index) mutable {
-                        Value data = buffer.load(accesses[index]);
+                        PendingRead data = buffer.load(accesses[index]);
                         if (clears)
-                          buffer.store(accesses[index], lane.zero(data.getType()));
+                          buffer.store(accesses[index], lane.zero(data().getType()));
                         return data;
                       });
 }

@@ -5,6 +5,7 @@
 #include "Timeline.h"
 
 #include "ck/Schedule/CostModel.h"
+#include "ck/Schedule/SavedConfigs.h"
 #include "ck/Target/Lds.h"
 
 #include "mlir/IR/IRMapping.h"
@@ -139,7 +140,8 @@ private:
 
   /// The registers left for operands, if the kernel is to keep the occupancy that it has with `least`.
   int64_t operandBudget(int64_t least) {
-    constexpr int64_t temporaries = 10;
+    // Also for the gaps that are left between long runs of registers.
+    int64_t temporaries = setup.chip.isRDNA() ? 18 : 10;
     auto wordsOf = [](Value value) { return llvm::divideCeilSigned(bytesIn(value.getType()), 4); };
     int64_t others = temporaries + llvm::sum_of(llvm::map_range(loop.getRegionIterArgs(), wordsOf));
     SetVector<Value> addresses;
@@ -158,7 +160,9 @@ private:
       if (global.getAddrSpace() == ldsAddressSpace)
         ldsBytes = static_cast<int>(cast<LLVM::LLVMArrayType>(global.getType()).getNumElements());
     });
-    return registerCeiling(setup.chip, setup.waves(), others + least, ldsBytes) - others;
+    auto headroom = loop->getParentOfType<ModuleOp>()->getAttrOfType<IntegerAttr>(headroomAttrName);
+    return registerCeiling(setup.chip, setup.waves(), others + least, ldsBytes) - others -
+           (headroom ? headroom.getInt() : 0);
   }
 
   /// Plans the timeline, with as much slack as the registers allow.
