@@ -22,7 +22,8 @@ class ToolError(Exception):
 
 def first_error(text: str) -> str:
     lines = text.strip().splitlines() or ["no message"]
-    return next((line.partition("error: ")[2] for line in lines if "error: " in line), lines[0])
+    errors = (line.partition("error: ")[2] for line in lines if "error: " in line)
+    return next(errors, "; ".join(lines[:2]))
 
 
 def read_profile(profile: Any) -> Timing:
@@ -60,7 +61,7 @@ class Tools:
             options = [f"--target={chip}"]
             try:
                 if tuned:
-                    self.run("ck-tune", function, *options, "-o", configs)
+                    self.run("ck-tune", function, *options, "--device=sim", "-o", configs)
                     options += [f"--configs={configs}"]
                 self.run("ck-compile", function, *options, "-o", code)
                 return self.profile(code)
