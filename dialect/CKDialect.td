@@ -21,7 +21,12 @@ def CK_Dialect : Dialect {
   let useDefaultTypePrinterParser = 1;
 }
 
-class CK_Op<string mnemonic, list<Trait> traits = []> : Op<CK_Dialect, mnemonic, traits>;
+// A view has no value at run time, so it cannot be an argument, or pass through a loop or a branch.
+def CK_KnownViews : PredOpTrait<"each view is the result of a ck op",
+                                CPred<"llvm::all_of($_op.getOperands(), isKnownIfView)">>;
+
+class CK_Op<string mnemonic, list<Trait> traits = []>
+    : Op<CK_Dialect, mnemonic, !listconcat(traits, [CK_KnownViews])>;
 
 def CK_ViewType : TypeDef<CK_Dialect, "View"> {
   let mnemonic = "view";
@@ -29,7 +34,8 @@ def CK_ViewType : TypeDef<CK_Dialect, "View"> {
   let description = [{
     A buffer seen through a chain of coordinate transforms. Elements outside the shape do not
     exist: they read as zero, and writes to them are dropped. `!ck.view<?x64xf16>` is in global
-    memory and `!ck.view<128x64xf16, lds>` is in the workgroup's LDS.
+    memory and `!ck.view<128x64xf16, lds>` is in the workgroup's LDS. The elements are f16,
+    bf16, f32, f64, i1, i8, i16, i32 or i64, and each size is under 2^31.
   }];
   let parameters = (ins ArrayRefParameter<"int64_t">:$shape, "::mlir::Type":$elementType,
                         "bool":$inLds);

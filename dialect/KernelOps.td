@@ -64,9 +64,12 @@ def CK_KernelOp : CK_Op<"kernel", [AttrSizedOperandSegments, NoTerminator, Singl
   let summary = "Run a tile program once for each point of a grid";
   let description = [{
     The region is the program of one workgroup, and receives its point. Points run in any order or
-    together, and must not read or write what another writes. The region may use views, scalars
-    and constants from outside. `config` has the form of `ck-compile --config`. `work` states the
-    useful operations and the compulsory bytes, for the profiler's roofline.
+    together, and must not read or write what another writes. Nor may a point read back what it
+    stored to global memory. `config` has the form of `ck-compile --config`. `work` states the useful
+    operations and the compulsory bytes, for the profiler's roofline.
+
+    The region may hold ops on views and tiles, `scf.for`, `scf.if`, `tensor.splat`, `memref.dim`,
+    and `arith` and `math`. It may use views and scalars from outside.
 
     ```mlir
     ck.kernel "scale" grid(%tiles) config "waves=4" {

@@ -5,8 +5,8 @@
 
 include "mlir/Pass/PassBase.td"
 
-class CK_Pass<string name> : Pass<name, "::mlir::ModuleOp"> {
-  let dependentDialects = [
+class CK_Pass<string name, list<string> dialects = []> : Pass<name, "::mlir::ModuleOp"> {
+  let dependentDialects = dialects # [
     "::ck::CKDialect", "::mlir::amdgpu::AMDGPUDialect", "::mlir::arith::ArithDialect",
     "::mlir::bufferization::BufferizationDialect", "::mlir::cf::ControlFlowDialect",
     "::mlir::gpu::GPUDialect", "::mlir::LLVM::LLVMDialect", "::mlir::math::MathDialect",
@@ -14,6 +14,8 @@ class CK_Pass<string name> : Pass<name, "::mlir::ModuleOp"> {
     "::mlir::tensor::TensorDialect", "::mlir::vector::VectorDialect"
   ];
 }
+
+class CK_LinalgPass<string name> : CK_Pass<name, ["::mlir::linalg::LinalgDialect"]>;
 
 def SetTarget : CK_Pass<"ck-set-target"> {
   let summary = "Record the chip on the module, where the other passes find it";
@@ -23,7 +25,15 @@ def SetTarget : CK_Pass<"ck-set-target"> {
   ];
 }
 
-def MemRefsToTensors : CK_Pass<"ck-memrefs-to-tensors"> {
+def Normalize : CK_LinalgPass<"ck-normalize"> {
+  let summary = "Restate the input in the few forms that the fuser knows";
+  let description = [{
+    Inlines calls, turns `linalg.softmax` and `arith` and `math` on tensors into `linalg.generic`,
+    turns `affine.apply`, `min` and `max` into `arith`, and drops a generic's unused results.
+  }];
+}
+
+def MemRefsToTensors : CK_LinalgPass<"ck-memrefs-to-tensors"> {
   let summary = "Restate linalg on memrefs as linalg on tensors";
   let description = [{
     Each write to a buffer becomes a new tensor, and the last one is stored back before the

@@ -46,6 +46,7 @@ void ck::registerDialects(DialectRegistry &registry) {
 
 void ck::addFrontEnd(OpPassManager &passes, const CompileOptions &options) {
   passes.addPass(createSetTarget({options.target, options.computeUnits}));
+  passes.addPass(createNormalize());
   passes.addPass(createMemRefsToTensors());
   passes.addPass(createFormKernels({options.explain}));
 }

@@ -2,6 +2,7 @@
 
 #include "ck/Dialect/CK.h"
 
+#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/IR/Builders.h"
 #include "mlir/IR/DialectImplementation.h"
 #include "mlir/Interfaces/FoldInterfaces.h"
@@ -9,6 +10,11 @@
 
 using namespace mlir;
 using namespace ck;
+
+static bool isKnownIfView(Value value) {
+  Operation *op = value.getDefiningOp();
+  return !isa<ViewType>(value.getType()) || (op && isa_and_nonnull<CKDialect>(op->getDialect()));
+}
 
 #include "ck/Generated/Dialect.cpp.inc"
 #define GET_TYPEDEF_CLASSES
@@ -62,8 +68,10 @@ void ViewType::print(AsmPrinter &printer) const {
 
 LogicalResult ViewType::verify(function_ref<InFlightDiagnostic()> emitError,
                                ArrayRef<int64_t> shape, Type elementType, bool inLds) {
-  if (!elementType.isSignlessIntOrFloat())
-    return emitError() << "a view holds floats or signless integers, not " << elementType;
+  if (!isStorable(elementType))
+    return emitError() << "a view holds " << storableTypes << ", not " << elementType;
+  if (llvm::any_of(shape, [](int64_t size) { return size > INT32_MAX; }))
+    return emitError() << "a view's sizes must be under 2^31";
   if (inLds && ShapedType::isDynamicShape(shape))
     return emitError() << "a view of LDS needs a static shape";
   return success();
@@ -148,10 +156,11 @@ FailureOr<Chip> ck::targetOf(Operation *op) {
   if (!found)
     return emitError(module.getLoc()) << toString(found.takeError());
   Chip chip = *found;
-  if (auto units = module->getAttrOfType<IntegerAttr>(computeUnitsAttrName)) {
-    if (units.getInt() < 1 || units.getInt() > 4096)
+  if (Attribute given = module->getAttr(computeUnitsAttrName)) {
+    auto units = dyn_cast<IntegerAttr>(given);
+    if (!units || units.getValue().isZero() || units.getValue().ugt(4096))
       return emitError(module.getLoc()) << "the number of compute units must be from 1 to 4096";
-    chip.computeUnits = static_cast<int>(units.getInt());
+    chip.computeUnits = static_cast<int>(units.getValue().getZExtValue());
   }
   return chip;
 }
@@ -165,6 +174,27 @@ const Distribution *ck::distributionOf(Type tile) {
 RankedTensorType ck::withDistribution(Type tile, const Distribution &distribution) {
   return cast<RankedTensorType>(tile).cloneWithEncoding(
       DistributionAttr::get(tile.getContext(), distribution));
+}
+
+bool ck::isStorable(Type element) {
+  return isa<Float16Type, BFloat16Type, Float32Type, Float64Type>(element) ||
+         (element.isSignlessInteger() &&
+          llvm::is_contained({1U, 8U, 16U, 32U, 64U}, element.getIntOrFloatBitWidth()));
+}
+
+bool ck::isComputable(Type scalar) {
+  return isStorable(scalar) || scalar.isIndex() ||
+         (scalar.isSignlessInteger() && scalar.getIntOrFloatBitWidth() - 1 < 64);
+}
+
+bool ck::isArithmetic(Operation *op) {
+  auto isValid = [](Type type) {
+    auto tile = dyn_cast<RankedTensorType>(type);
+    return isComputable(tile ? tile.getElementType() : type);
+  };
+  return isa_and_nonnull<arith::ArithDialect, math::MathDialect>(op->getDialect()) &&
+         op->getNumResults() == 1 && isValid(op->getResult(0).getType()) &&
+         llvm::all_of(op->getOperandTypes(), isValid);
 }
 
 int64_t ck::bytesOf(Type element) { return llvm::divideCeil(element.getIntOrFloatBitWidth(), 8); }

@@ -24,6 +24,14 @@ Operation *ck::rootOf(Value view) {
   return isa<EmbedOp, PadOp, MergeOp>(op) ? rootOf(op->getOperand(0)) : op;
 }
 
+std::optional<int64_t> ck::dimensionOf(Operation *op) {
+  if (!isa<memref::DimOp, tensor::DimOp>(op))
+    return std::nullopt;
+  auto type = cast<ShapedType>(op->getOperand(0).getType());
+  std::optional<int64_t> dim = getConstantIntValue(op->getOperand(1));
+  return dim && type.hasRank() && *dim >= 0 && *dim < type.getRank() ? dim : std::nullopt;
+}
+
 Index IndexAnalysis::unknown(const Unknown &meaning, Interval range, int64_t multiple) {
   auto [at, isNew] = unknowns.try_emplace({meaning.value, meaning.kind, meaning.dim});
   if (isNew) {
@@ -87,15 +95,14 @@ Index IndexAnalysis::analyse(Value value) {
     if (!loop || value != loop.getInductionVar())
       return unknown({value}, anything);
     Coordinates bounds = of(loop->getOperands().take_front(3));
-    int64_t multiple = std::gcd(bounds[0].multiple(), bounds[2].multiple());
+    int64_t multiple = std::max<int64_t>(std::gcd(bounds[0].multiple(), bounds[2].multiple()), 1);
     int64_t first = std::max<int64_t>(bounds[0].range().min, loop.getUnsignedCmp() ? 0 : INT32_MIN);
     int64_t last = upTo(bounds[1].range().max - 1).max / multiple * multiple;
     return unknown({value}, {first, std::max(first, last)}, multiple);
   }
 
-  if (isa<memref::DimOp, tensor::DimOp>(op))
-    if (std::optional<int64_t> dim = getConstantIntValue(op->getOperand(1)))
-      return size(op->getOperand(0), *dim);
+  if (std::optional<int64_t> dim = dimensionOf(op))
+    return size(op->getOperand(0), *dim);
   if (auto metadata = dyn_cast<memref::ExtractStridedMetadataOp>(op))
     for (auto [dim, result] : llvm::enumerate(metadata.getStrides()))
       if (result == value)

@@ -8,6 +8,28 @@
 using namespace mlir;
 using namespace ck;
 
+LogicalResult ck::checkType(Location loc, Type type) {
+  auto shaped = dyn_cast<ShapedType>(type);
+  Type element = shaped ? shaped.getElementType() : type;
+  if (!isStorable(element) && !(element.isIndex() && !isa<MemRefType>(type)))
+    return emitError(loc) << "unsupported element type " << element << "; use " << storableTypes;
+  if (!shaped)
+    return success();
+  if (!isa<RankedTensorType, MemRefType>(type))
+    return emitError(loc) << "unsupported type " << type << "; use a ranked tensor or memref";
+  if (auto tensor = dyn_cast<RankedTensorType>(type); tensor && tensor.getEncoding())
+    return emitError(loc) << "unsupported tensor encoding in " << type;
+  if (llvm::any_of(shaped.getShape(), [](int64_t size) { return size > INT32_MAX; }))
+    return emitError(loc) << "a dimension of " << type << " is past the limit of 2^31 - 1";
+  if (auto memref = dyn_cast<MemRefType>(type)) {
+    auto isBad = [](int64_t s) { return ShapedType::isStatic(s) && (s < 0 || s > INT32_MAX); };
+    if (!memref.isStrided() || (!memref.getLayout().isIdentity() &&
+                                llvm::any_of(memref.getStridesAndOffset().first, isBad)))
+      return emitError(loc) << type << " needs a strided layout, with strides from 0 to 2^31 - 1";
+  }
+  return success();
+}
+
 BlockArgument ck::argumentOf(Value memref) {
   if (auto buffer = memref.getDefiningOp<bufferization::ToBufferOp>())
     memref = buffer.getTensor();
@@ -44,11 +66,11 @@ FailureOr<KernelInputs> KernelInputs::of(KernelOp kernel) {
       needed.insert(argument);
       continue;
     }
+    auto metadata = dyn_cast_or_null<memref::ExtractStridedMetadataOp>(op);
     bool isKnown =
-        op &&
-        (isa<memref::AllocOp, memref::DimOp, tensor::DimOp, memref::ExtractStridedMetadataOp>(op) ||
-         (isa<CKDialect, arith::ArithDialect, math::MathDialect>(op->getDialect()) &&
-          isMemoryEffectFree(op)));
+        op && (isa<memref::AllocOp>(op) || isa<ViewType>(value.getType()) || dimensionOf(op) ||
+               (metadata && llvm::is_contained(metadata.getStrides(), value)) ||
+               (isArithmetic(op) && isComputable(value.getType())));
     if (!isKnown)
       return emitError(value.getLoc(), "a kernel can only use views of arguments and of "
                                        "memref.alloc, and scalars computed from the arguments");
@@ -70,6 +92,8 @@ FailureOr<KernelInputs> KernelInputs::of(KernelOp kernel) {
     if (!needed.contains(argument))
       continue;
     Type type = argument.getType();
+    if (failed(checkType(argument.getLoc(), type)))
+      return failure();
     if (auto shaped = dyn_cast<ShapedType>(type)) {
       auto memref = dyn_cast<MemRefType>(type);
       for (int64_t dim = 0; dim < shaped.getRank(); ++dim) {
@@ -81,8 +105,6 @@ FailureOr<KernelInputs> KernelInputs::of(KernelOp kernel) {
       }
       continue;
     }
-    if (!type.isSignlessIntOrIndexOrFloat() || (!type.isIndex() && bytesOf(type) > 8))
-      return emitError(argument.getLoc()) << "a kernel cannot take a " << type;
     for (int64_t word = 0; word < (!type.isIndex() && bytesOf(type) > 4 ? 2 : 1); ++word)
       scalars.push_back({argument, Unknown::Kind::Value, word});
   }

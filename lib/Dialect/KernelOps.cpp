@@ -1,4 +1,9 @@
-#include "ck/Dialect/CK.h"
+#include "Combiner.h"
+
+#include "ck/Dialect/Indexing.h"
+
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
 
 using namespace mlir;
 using namespace ck;
@@ -10,15 +15,34 @@ static SmallVector<Type> elementTypes(ValueRange views) {
 
 static ValueRange yielded(Region &region) { return region.front().back().getOperands(); }
 
+static LogicalResult verifyScalarCode(Region &region) {
+  for (Operation &op : region.getOps())
+    if (!isa<YieldOp>(op) && (!isArithmetic(&op) || !isComputable(op.getResult(0).getType())))
+      return op.emitOpError("cannot be in a ck.fusion, which holds scalar arith and math");
+  return success();
+}
+
+static LogicalResult verifySum(FusionOp op) {
+  Type term = yielded(op.getLhsBody()).front().getType(), sum = op.getAccumulatorType();
+  if (!isStorable(term) || !isStorable(sum) || (!op.isProduct() && term != sum))
+    return op.emitOpError() << "cannot keep a sum of " << term << " in " << sum;
+  return op.isProduct() ? success() : verifyCombiner(op, *op.getCombiner(), sum);
+}
+
 LogicalResult FusionOp::verifyRegions() {
+  if (getOuts().empty())
+    return emitOpError("needs a view to write to");
   for (Value view : getOperands().drop_front(4))
     if (auto type = cast<ViewType>(view.getType()); type.getRank() != 3 || type.getInLds())
       return emitOpError("needs global views of rank 3");
   if (isProduct() ? isElementwise() || getCombiner() : isElementwise() == getCombiner().has_value())
     return emitOpError("needs lhs and rhs, lhs and a combiner, or none of them");
-  for (Region &region : getOperation()->getRegions())
+  for (Region &region : getOperation()->getRegions()) {
     if (!region.empty() && !isa<YieldOp>(region.front().back()))
       return emitOpError("needs regions that end in ck.yield");
+    if (failed(verifyScalarCode(region)))
+      return failure();
+  }
 
   for (auto [region, views] : {std::pair(&getLhsBody(), getLhs()), {&getRhsBody(), getRhs()}})
     if (region->empty() ? !views.empty()
@@ -34,6 +58,24 @@ LogicalResult FusionOp::verifyRegions() {
     return emitOpError("needs its body to take the sum, if any, and an element of each of ins");
   if (!llvm::equal(yielded(getBody()).getTypes(), elementTypes(getOuts())))
     return emitOpError("needs its body to yield an element for each of outs");
+  return isElementwise() ? success() : verifySum(*this);
+}
+
+static LogicalResult verifyInKernel(Operation *op) {
+  bool isCK = isa_and_nonnull<CKDialect>(op->getDialect()) && !isa<KernelOp, FusionOp>(op);
+  if (!isCK && !isArithmetic(op) && !dimensionOf(op) &&
+      !isa<scf::ForOp, scf::IfOp, scf::YieldOp, tensor::SplatOp>(op))
+    return op->emitOpError("cannot be in a kernel, which holds ops on views and tiles, scf.for, "
+                           "scf.if, tensor.splat, memref.dim of a constant dimension, and arith "
+                           "and math");
+  for (Type type : op->getResultTypes()) {
+    auto tile = dyn_cast<RankedTensorType>(type);
+    if (tile ? !tile.hasStaticShape() || !isComputable(tile.getElementType()) ||
+                   tile.getElementType().isIndex()
+             : !isComputable(type) && !isa<ViewType>(type))
+      return op->emitOpError() << "gives a " << type
+                               << ", which is not a scalar, a view or a static tile of numbers";
+  }
   return success();
 }
 
@@ -42,7 +84,7 @@ LogicalResult KernelOp::verifyRegions() {
     return emitOpError("needs a grid, and an index argument for each of its dimensions");
   if (!getWork().empty() && getWork().size() != 2)
     return emitOpError("states its work as operations and bytes");
-  if (getOperation()->getParentOfType<KernelOp>())
-    return emitOpError("cannot be inside another kernel");
-  return success();
+  WalkResult walk = getBody()->walk<WalkOrder::PreOrder>(
+      [](Operation *op) { return WalkResult(verifyInKernel(op)); });
+  return failure(walk.wasInterrupted());
 }

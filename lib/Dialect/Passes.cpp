@@ -4,6 +4,11 @@
 
 using namespace mlir;
 
+bool ck::holdsKernels(Operation *function) {
+  return llvm::any_of(opsUnder<Operation *>(function),
+                      llvm::IsaPred<FusionOp, KernelOp, gpu::LaunchFuncOp>);
+}
+
 void ck::eraseDeadOps(Operation *root) {
   root->walk<WalkOrder::PostOrder, ReverseIterator>([&](Operation *op) {
     if (op != root && isOpTriviallyDead(op))

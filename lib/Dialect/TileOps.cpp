@@ -1,4 +1,4 @@
-#include "ck/Dialect/CK.h"
+#include "Combiner.h"
 
 #include "mlir/IR/TypeUtilities.h"
 
@@ -80,11 +80,8 @@ static LogicalResult verifyProjection(Operation *op, Value wide, Value narrow, u
 }
 
 LogicalResult ReduceOp::verify() {
-  using enum arith::AtomicRMWKind;
-  bool ofFloats = llvm::is_contained({addf, mulf, maximumf, minimumf, maxnumf, minnumf}, getKind());
-  if (getKind() == assign || ofFloats != isa<FloatType>(getType().getElementType()))
-    return emitOpError() << "cannot combine " << getType().getElementType() << " with "
-                         << stringifyEnum(getKind());
+  if (failed(verifyCombiner(*this, getKind(), getType().getElementType())))
+    return failure();
   return verifyProjection(*this, getSource(), getResult(), getDim());
 }
 
@@ -93,8 +90,11 @@ LogicalResult BroadcastOp::verify() {
 }
 
 static LogicalResult verifyPartial(Operation *op, Value tile, MemRefType slots) {
-  if (getElementTypeOrSelf(tile) != slots.getElementType() || bytesOf(slots.getElementType()) < 4)
-    return op->emitOpError("needs a tile and slots of one type, of at least 32 bits");
+  Type element = slots.getElementType();
+  if (getElementTypeOrSelf(tile) != element || !isStorable(element) || bytesOf(element) < 4)
+    return op->emitOpError("needs a tile and slots of one type, of 32 or 64 bits");
+  if (!slots.getLayout().isIdentity())
+    return op->emitOpError("needs contiguous slots");
   return success();
 }
 

@@ -3,6 +3,9 @@
 using namespace mlir;
 using namespace ck;
 
+/// Past any chip's LDS, but far from overflow. `ck-allocate-lds` applies the chip's own limit.
+static constexpr uint64_t mostLdsElements = 1 << 24;
+
 static LogicalResult verifySizes(Operation *op, ValueRange sizes) {
   auto type = cast<ViewType>(op->getResult(0).getType());
   size_t dynamic = llvm::count_if(type.getShape(), ShapedType::isDynamic);
@@ -39,6 +42,8 @@ LogicalResult BufferOp::verify() {
 LogicalResult ConstantOp::verify() {
   if (getType().getShape() != getValue().getShapedType().getShape())
     return emitOpError("must have the shape of its value");
+  if (getOperation()->getParentOfType<KernelOp>())
+    return emitOpError("must be outside any kernel");
   return verifyRoot(*this, getValue().getShapedType());
 }
 
@@ -61,6 +66,14 @@ int64_t SharedOp::getBytes() {
 LogicalResult SharedOp::verify() {
   if (!getType().getInLds() || getType().getRank() == 0)
     return emitOpError("gives a view of LDS with at least one dimension");
+  if (!getOperation()->getParentOfType<KernelOp>())
+    return emitOpError("must be inside a kernel");
+  uint64_t elements = 1;
+  for (uint64_t size : getType().getShape())
+    elements = llvm::SaturatingMultiply(elements, size);
+  if (elements == 0 || elements > mostLdsElements || getOffset() > mostLdsElements)
+    return emitOpError() << "needs from 1 to " << mostLdsElements
+                         << " elements, and an offset no greater than that";
   if (llvm::Error error = getLayoutOrDefault().verify(getType().getShape()))
     return emitOpError() << "has a bad layout: " << toString(std::move(error));
   return success();

@@ -17,8 +17,9 @@ constexpr int64_t alignment = 256;
 Operation *lastUse(Value view, Operation *scope) {
   Operation *last = scope;
   for (Operation *user : view.getUsers()) {
-    Operation *at = isa<EmbedOp, PadOp, MergeOp>(user) ? lastUse(user->getResult(0), scope)
-                                                       : scope->getBlock()->findAncestorOpInBlock(*user);
+    Operation *at = isa<EmbedOp, PadOp, MergeOp>(user)
+                        ? lastUse(user->getResult(0), scope)
+                        : scope->getBlock()->findAncestorOpInBlock(*user);
     if (last->isBeforeInBlock(at))
       last = at;
   }

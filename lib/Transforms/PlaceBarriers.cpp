@@ -1,5 +1,5 @@
-// Walks a kernel with the set of LDS accesses that other waves may not have finished. An access that
-// conflicts with one of them gets a barrier before it, and the walk starts again.
+// Walks a kernel with the set of LDS accesses that other waves may not have finished. An access
+// that conflicts with one of them gets a barrier before it, and the walk starts again.
 
 #include "ck/Dialect/Indexing.h"
 #include "ck/Schedule/KernelSetup.h"
@@ -63,7 +63,8 @@ public:
     if (auto barrier = dyn_cast<BarrierOp>(op)) {
       pending.remove_if([&](auto &entry) {
         std::optional<int64_t> younger = entry.second.younger;
-        return !younger || (barrier.getLeaving() && *younger >= static_cast<int64_t>(*barrier.getLeaving()));
+        return !younger ||
+               (barrier.getLeaving() && *younger >= static_cast<int64_t>(*barrier.getLeaving()));
       });
       for (auto &[copy, access] : pending)
         std::tie(access.barrier, access.youngerAtBarrier) = std::pair(barrier, *access.younger);
@@ -96,7 +97,8 @@ private:
       // A copy is best waited for at a barrier that it crosses anyway.
       bool reuses = other.barrier && other.barrier->getBlock() == op->getBlock();
       OpBuilder builder(op);
-      BarrierOp barrier = reuses ? other.barrier : BarrierOp::create(builder, op->getLoc(), nullptr);
+      BarrierOp barrier =
+          reuses ? other.barrier : BarrierOp::create(builder, op->getLoc(), nullptr);
       if (other.younger)
         barrier.setLeaving(reuses ? other.youngerAtBarrier : *other.younger);
       return false;

@@ -49,7 +49,9 @@ public:
         view = withoutColumns(view);
     }
     for (Value view : ins)
-      arguments.push_back(load(view, origin, shape, ArrayRef<int64_t>{1, 2}.take_front(shape.size())));
+      arguments.push_back(isWritten(view) ? loadExactly(view, origin, shape)
+                                          : load(view, origin, shape,
+                                                 ArrayRef<int64_t>{1, 2}.take_front(shape.size())));
     for (auto [result, view] : llvm::zip(apply(fusion.getBody(), arguments, shape), outs))
       StoreOp::create(builder, result, view, origin);
     fusion.erase();
@@ -73,6 +75,14 @@ private:
     return {points * fusion.getK() * (fusion.isProduct() ? 2 : 0), bytes};
   }
 
+  bool isWritten(Value view) {
+    auto read = dyn_cast<BufferOp>(rootOf(view));
+    return read && llvm::any_of(fusion.getOuts(), [&](Value out) {
+             auto written = dyn_cast<BufferOp>(rootOf(out));
+             return written && written.getMemref() == read.getMemref();
+           });
+  }
+
   /// Views are made outside the kernel.
   Value embed(Value source, ArrayRef<AffineExpr> results, ArrayRef<OpFoldResult> sizes) {
     OpBuilder host(fusion->getPrevNode());
@@ -91,10 +101,23 @@ private:
                  ArrayRef(sizesOf(view)).drop_back());
   }
 
-  Value load(Value view, ValueRange origin, ArrayRef<int64_t> shape, ArrayRef<int64_t> unpadded) {
+  LoadOp load(Value view, ValueRange origin, ArrayRef<int64_t> shape, ArrayRef<int64_t> unpadded) {
     Type element = cast<ViewType>(view.getType()).getElementType();
     auto op = LoadOp::create(builder, RankedTensorType::get(shape, element), view, origin);
     op.setUnpadded(unpadded);
+    return op;
+  }
+
+  /// Touches nothing past a row's end, where another workgroup may be writing the next row. With
+  /// an `else`, a load does not use vectors that straddle the edge.
+  LoadOp loadExactly(Value view, ValueRange origin, ArrayRef<int64_t> shape) {
+    Type element = cast<ViewType>(view.getType()).getElementType();
+    bool isRagged =
+        IndexAnalysis().of(sizesOf(view).back()).multiple() * bytesOf(element) % 16 != 0;
+    Value zero = isRagged ? splat(builder.getZeroAttr(element), shape) : nullptr;
+    LoadOp op = load(view, origin, shape, {});
+    if (zero)
+      op.getOtherMutable().assign(zero);
     return op;
   }
 
@@ -107,7 +130,9 @@ private:
   SmallVector<Value> apply(Region &region, ValueRange arguments, ArrayRef<int64_t> shape) {
     IRMapping mapping;
     mapping.map(region.getArguments(), arguments);
-    auto isTile = [&](Value value) { return isa<TensorType>(mapping.lookupOrDefault(value).getType()); };
+    auto isTile = [&](Value value) {
+      return isa<TensorType>(mapping.lookupOrDefault(value).getType());
+    };
     auto asTile = [&](Value value) -> Value {
       Value mapped = mapping.lookupOrDefault(value);
       return isTile(value) ? mapped : tensor::SplatOp::create(builder, mapped, shape);
@@ -118,8 +143,9 @@ private:
         continue;
       }
       Type type = RankedTensorType::get(shape, op.getResult(0).getType());
-      mapping.map(op.getResult(0),
-                  clone(builder, &op, type, llvm::map_to_vector(op.getOperands(), asTile))->getResult(0));
+      mapping.map(
+          op.getResult(0),
+          clone(builder, &op, type, llvm::map_to_vector(op.getOperands(), asTile))->getResult(0));
     }
     return llvm::map_to_vector(region.front().back().getOperands(), asTile);
   }
@@ -130,9 +156,10 @@ private:
                 TypedAttr neutral) {
     SmallVector<int64_t> shape{rows, tile.k};
     auto loads = llvm::map_to_vector(
-        views, [&](Value view) { return load(view, {batch, first, k}, shape, {1}); });
+        views, [&](Value view) -> Value { return load(view, {batch, first, k}, shape, {1}); });
     Value value = apply(region, loads, shape).front();
-    bool isLoaded = llvm::is_contained(loads, value) && neutral == builder.getZeroAttr(neutral.getType());
+    bool isLoaded =
+        llvm::is_contained(loads, value) && neutral == builder.getZeroAttr(neutral.getType());
     std::optional<int64_t> length = getConstantIntValue(fusion.getK());
     if (isLoaded || (length && *length % tile.k == 0))
       return value;
@@ -150,8 +177,8 @@ private:
   }
 
   Value loop(Value initial, function_ref<Value(Value, Value)> step) {
-    auto op = scf::ForOp::create(builder, Scalar(builder, 0), fusion.getK(), Scalar(builder, tile.k),
-                                 initial, nullptr, /*unsignedCmp=*/true);
+    auto op = scf::ForOp::create(builder, Scalar(builder, 0), fusion.getK(),
+                                 Scalar(builder, tile.k), initial, nullptr, /*unsignedCmp=*/true);
     OpBuilder::InsertionGuard guard(builder);
     builder.setInsertionPointToStart(op.getBody());
     scf::YieldOp::create(builder, step(op.getInductionVar(), op.getRegionIterArg(0)));
@@ -163,7 +190,8 @@ private:
     SmallVector<int64_t> shape{tile.m, tile.n};
     if (config.waves.k > 1)
       shape.insert(shape.begin(), config.waves.k);
-    TypedAttr zero = builder.getZeroAttr(fusion.getLhsBody().front().back().getOperand(0).getType());
+    TypedAttr zero =
+        builder.getZeroAttr(fusion.getLhsBody().front().back().getOperand(0).getType());
     Value sum = loop(splat(builder.getZeroAttr(sumType), shape), [&](Value k, Value partial) {
       Value lhs = operand(fusion.getLhsBody(), fusion.getLhs(), row, tile.m, k, zero);
       Value rhs = operand(fusion.getRhsBody(), fusion.getRhs(), column, tile.n, k, zero);
@@ -171,10 +199,9 @@ private:
     });
     if (config.waves.k == 1)
       return sum;
-    return ReduceOp::create(builder, RankedTensorType::get({tile.m, tile.n}, sumType),
-                            isa<FloatType>(sumType) ? arith::AtomicRMWKind::addf
-                                                    : arith::AtomicRMWKind::addi,
-                            sum, 0);
+    return ReduceOp::create(
+        builder, RankedTensorType::get({tile.m, tile.n}, sumType),
+        isa<FloatType>(sumType) ? arith::AtomicRMWKind::addf : arith::AtomicRMWKind::addi, sum, 0);
   }
 
   Value reduce() {

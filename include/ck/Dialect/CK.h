@@ -47,6 +47,14 @@ inline llvm::ArrayRef<int64_t> shapeOf(mlir::Value tile) {
   return mlir::cast<mlir::RankedTensorType>(tile.getType()).getShape();
 }
 
+/// Whether a buffer can hold elements of this type.
+bool isStorable(mlir::Type element);
+inline constexpr llvm::StringLiteral storableTypes = "f16, bf16, f32, f64, i1, i8, i16, i32 or i64";
+/// Whether a lane can compute with this type: those, narrower integers and `index`.
+bool isComputable(mlir::Type scalar);
+/// Whether `op` is `arith` or `math`, and gives one result from computable scalars or their tiles.
+bool isArithmetic(mlir::Operation *op);
+
 /// In memory, where a boolean takes a byte.
 int64_t bytesOf(mlir::Type element);
 std::optional<Number> numberOf(mlir::Type element);

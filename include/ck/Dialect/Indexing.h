@@ -14,6 +14,9 @@ llvm::SmallVector<mlir::OpFoldResult> sizesOf(mlir::Value view);
 /// The op at the bottom of a view's chain: a buffer, a constant, an iota or LDS.
 mlir::Operation *rootOf(mlir::Value view);
 
+/// The dimension that a `memref.dim` or `tensor.dim` asks for, if it is constant and exists.
+std::optional<int64_t> dimensionOf(mlir::Operation *op);
+
 /// What a variable of the algebra stands for: a value, or a size or a stride of an argument.
 struct Unknown {
   enum class Kind : uint8_t { Value, Size, Stride };

@@ -18,6 +18,9 @@ struct KernelInputs {
   static mlir::FailureOr<KernelInputs> of(KernelOp kernel);
 };
 
+/// Reports an error at `loc` unless `type` is a scalar, or an array that a kernel can address.
+mlir::LogicalResult checkType(mlir::Location loc, mlir::Type type);
+
 /// The function's argument that `memref` is the buffer of, if any.
 mlir::BlockArgument argumentOf(mlir::Value memref);
 /// The function's result that `memref` is the buffer of, if any.

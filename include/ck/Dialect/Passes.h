@@ -30,6 +30,9 @@ llvm::SmallVector<Op> opsUnder(mlir::Operation *root) {
   return found;
 }
 
+/// Whether `function` was written at a level below linalg, or has been lowered to one.
+bool holdsKernels(mlir::Operation *function);
+
 /// Erases the ops under `root` whose results are unused and that have no effect.
 void eraseDeadOps(mlir::Operation *root);
 

@@ -1,5 +1,6 @@
 // The rest of the way is upstream's. This pass picks the patterns, and says what a barrier waits for.
 
+#include "ExpandMath.h"
 #include "Lane.h"
 
 #include "mlir/Conversion/AMDGPUToROCDL/AMDGPUToROCDL.h"
@@ -12,10 +13,7 @@
 #include "mlir/Conversion/UBToLLVM/UBToLLVM.h"
 #include "mlir/Conversion/VectorToLLVM/ConvertVectorToLLVM.h"
 #include "mlir/Dialect/AMDGPU/Utils/Chipset.h"
-#include "mlir/Dialect/Arith/Transforms/Passes.h"
-#include "mlir/Dialect/Math/Transforms/Passes.h"
 #include "mlir/Transforms/DialectConversion.h"
-#include "mlir/Transforms/GreedyPatternRewriteDriver.h"
 
 namespace ck {
 #define GEN_PASS_DEF_LOWERTOLLVM
@@ -106,44 +104,6 @@ void separateCopies(LLVM::LLVMFuncOp function) {
     access.setAliasScopes(isCopy ? copies : others);
     access.setNoAliasScopes(isCopy ? others : copies);
   });
-}
-
-/// What the AMDGPU back end computes itself, to full precision. There is no device library.
-bool isNative(Operation *op) {
-  if (isa<math::ExpOp, math::Exp2Op, math::LogOp, math::Log2Op, math::Log10Op>(op))
-    return !getElementTypeOrSelf(op->getResult(0)).isF64();
-  return isa<math::AbsFOp, math::AbsIOp, math::CeilOp, math::FloorOp, math::TruncOp, math::RoundOp,
-             math::RoundEvenOp, math::CopySignOp, math::FmaOp, math::SqrtOp, math::RsqrtOp,
-             math::CountLeadingZerosOp, math::CountTrailingZerosOp, math::CtPopOp, math::IsNaNOp,
-             math::IsFiniteOp>(op);
-}
-
-LogicalResult expandMath(LLVM::LLVMFuncOp function) {
-  auto needsWork = [](Operation *op) {
-    return isa<math::MathDialect>(op->getDialect())
-               ? !isNative(op)
-               : isa<arith::CeilDivSIOp, arith::CeilDivUIOp, arith::FloorDivSIOp>(op);
-  };
-  auto ops = llvm::filter_to_vector(opsUnder<Operation *>(function), needsWork);
-  if (ops.empty())
-    return success();
-  RewritePatternSet patterns(function.getContext());
-  auto isApproximated = [](StringRef name) {
-    return !llvm::is_contained<StringRef>({"math.exp", "math.log", "math.log2", "math.rsqrt"}, name);
-  };
-  populateMathF32ExpansionPatterns(patterns, isApproximated);
-  populateMathPolynomialApproximationPatterns(patterns, isApproximated);
-  math::populateExpansionPatterns(patterns, {"tan", "sinh", "cosh", "asinh", "acosh", "atanh", "fpowi", "clampf"});
-  populateMathAlgebraicSimplificationPatterns(patterns);
-  arith::populateCeilFloorDivExpandOpsPatterns(patterns);
-  GreedyRewriteConfig config;
-  config.setStrictness(GreedyRewriteStrictness::ExistingAndNewOps).enableFolding(false).enableConstantCSE(false);
-  (void)applyOpPatternsGreedily(ops, std::move(patterns), config);
-  for (Operation *op : opsUnder<Operation *>(function))
-    if (needsWork(op))
-      return emitError(op->getLoc()) << "'" << op->getName() << "' is unsupported on "
-                                     << getElementTypeOrSelf(op->getOperand(0));
-  return success();
 }
 
 struct LowerToLLVM : ck::impl::LowerToLLVMBase<LowerToLLVM> {

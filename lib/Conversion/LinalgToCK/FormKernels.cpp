@@ -306,34 +306,17 @@ private:
   SmallVector<BuiltKernel, 0> kernels;
 };
 
-/// Rewrites ops such as `linalg.softmax` into the generics that they stand for.
-void decomposeAggregates(func::FuncOp function) {
-  for (auto op : opsUnder<linalg::AggregatedOpInterface>(function)) {
-    OpBuilder builder(op);
-    if (op->getNumResults() == 0)
-      continue;
-    if (FailureOr<SmallVector<Value>> results = op.decomposeOperation(builder);
-        succeeded(results)) {
-      op->replaceAllUsesWith(*results);
-      op->erase();
-    }
-  }
-}
-
 struct FormKernels : ck::impl::FormKernelsBase<FormKernels> {
   using Base::Base;
 
   void runOnOperation() override {
     for (auto function : getOperation().getOps<func::FuncOp>()) {
-      // A function that already holds kernels was written at a lower level.
-      if (function.isExternal() || !opsUnder<KernelOp>(function).empty() ||
-          !opsUnder<FusionOp>(function).empty())
+      if (function.isExternal() || holdsKernels(function))
         continue;
       if (!function.getBody().hasOneBlock()) {
         function.emitOpError("has branches, which are unsupported");
         return signalPassFailure();
       }
-      decomposeAggregates(function);
       if (failed(Former(function, explain).run()))
         return signalPassFailure();
     }

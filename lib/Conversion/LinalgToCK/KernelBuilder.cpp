@@ -21,9 +21,21 @@ struct ReductionBody {
   Value lhs, rhs;
 };
 
+/// Whether the parallel loops index the result, which may also keep dimensions of size one.
+bool writesEachElement(linalg::LinalgOp op) {
+  SmallVector<unsigned> indexing, parallel;
+  for (auto [expr, size] :
+       llvm::zip(op.getIndexingMapsArray().back().getResults(), shapeOf(op->getResult(0))))
+    if (auto loop = dyn_cast<AffineDimExpr>(expr))
+      indexing.push_back(loop.getPosition());
+    else if (expr != 0 || size != 1)
+      return false;
+  op.getParallelDims(parallel);
+  return std::ranges::is_permutation(indexing, parallel);
+}
+
 std::optional<ReductionBody> matchReduction(linalg::LinalgOp op) {
-  if (op.getNumDpsInits() != 1 || !op.getIndexingMapsArray().back().isProjectedPermutation() ||
-      op.getIndexingMapsArray().back().getNumResults() != op.getNumParallelLoops())
+  if (op.getNumDpsInits() != 1 || !writesEachElement(op))
     return std::nullopt;
   SmallVector<Operation *> combiners;
   Value term = mlir::matchReduction(op.getRegionOutputArgs(), 0, combiners);

@@ -37,9 +37,11 @@ private:
 
 /// The parallel loops, in the order in which they index the result.
 Group resultLoops(linalg::LinalgOp op) {
-  return llvm::map_to_vector(op.getIndexingMapsArray().back().getResults(), [](AffineExpr expr) {
-    return cast<AffineDimExpr>(expr).getPosition();
-  });
+  Group loops;
+  for (AffineExpr expr : op.getIndexingMapsArray().back().getResults())
+    if (auto loop = dyn_cast<AffineDimExpr>(expr))
+      loops.push_back(loop.getPosition());
+  return loops;
 }
 
 } // namespace

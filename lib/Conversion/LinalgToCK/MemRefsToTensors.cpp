@@ -23,7 +23,8 @@ namespace {
 
 bool isAlias(Operation *op) {
   return isa_and_nonnull<memref::SubViewOp, memref::CastOp, memref::CollapseShapeOp,
-                         memref::ExpandShapeOp>(op);
+                         memref::ExpandShapeOp>(op) &&
+         isa<MemRefType>(op->getOperand(0).getType());
 }
 
 Type tensorTypeOf(Value memref) { return memref::getTensorTypeFromMemRefType(memref.getType()); }
@@ -42,6 +43,8 @@ public:
   void convert(Operation *op) {
     builder.setInsertionPoint(op);
     builder.setLoc(op->getLoc());
+    if (llvm::any_of(op->getOperandTypes(), llvm::IsaPred<UnrankedMemRefType>))
+      return;
     if (auto copy = dyn_cast<memref::CopyOp>(op)) {
       op = linalg::CopyOp::create(builder, copy.getSource(), copy.getTarget());
       copy.erase();
@@ -150,7 +153,7 @@ private:
 struct MemRefsToTensors : ck::impl::MemRefsToTensorsBase<MemRefsToTensors> {
   void runOnOperation() override {
     for (auto function : getOperation().getOps<func::FuncOp>()) {
-      if (!function.getBody().hasOneBlock())
+      if (!function.getBody().hasOneBlock() || holdsKernels(function))
         continue;
       Contents contents(function);
       for (Operation &op : llvm::make_early_inc_range(function.front()))

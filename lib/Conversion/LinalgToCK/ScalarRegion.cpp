@@ -169,7 +169,7 @@ FailureOr<Value> ScalarRegion::compute(linalg::LinalgOp op, Value scalar, const 
   Operation *definition = scalar.getDefiningOp();
   if (!definition || isa<tensor::DimOp, memref::DimOp>(definition)) {
     if (definition && definition->getParentOp() == op)
-      return definition->emitOpError("is unsupported inside a linalg op; move it before");
+      return definition->emitOpError("is unsupported with a dimension that varies");
     return convert(scalar, type);
   }
   if (auto index = dyn_cast<linalg::IndexOp>(definition))
@@ -177,6 +177,8 @@ FailureOr<Value> ScalarRegion::compute(linalg::LinalgOp op, Value scalar, const 
         coordinate(access, host.shapes.loopsOf(op), builder.getAffineDimExpr(index.getDim())),
         type);
   if (auto extract = dyn_cast<tensor::ExtractOp>(definition)) {
+    if (!isa<func::FuncOp>(extract.getTensor().getParentBlock()->getParentOp()))
+      return extract.emitOpError("is unsupported on a tensor that is made inside a linalg op");
     std::optional<SmallVector<int64_t>> point =
         getConstantIntValues(getAsOpFoldResult(extract.getIndices()));
     if (!point || !llvm::equal(*point, shapeOf(extract.getTensor()),
@@ -188,10 +190,10 @@ FailureOr<Value> ScalarRegion::compute(linalg::LinalgOp op, Value scalar, const 
                               builder.getContext());
     return read(extract.getTensor(), Access().embedded(loops, map));
   }
-  if (!isa<arith::ArithDialect, math::MathDialect>(definition->getDialect()) ||
-      definition->getNumResults() != 1 || !scalar.getType().isSignlessIntOrIndexOrFloat())
-    return definition->emitError() << "unsupported op '" << definition->getName()
-                                   << "'; a linalg body may hold scalar arith and math";
+  if (!isArithmetic(definition) || !isComputable(scalar.getType()))
+    return definition->emitError()
+           << "unsupported op '" << definition->getName()
+           << "'; a linalg body may hold arith and math on scalars of index or " << storableTypes;
 
   SmallVector<Value> operands;
   for (Value operand : definition->getOperands()) {

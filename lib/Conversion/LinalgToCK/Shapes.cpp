@@ -1,5 +1,6 @@
 #include "Shapes.h"
 
+#include "ck/Dialect/KernelInputs.h"
 #include "ck/Dialect/Passes.h"
 
 #include "mlir/IR/Matchers.h"
@@ -27,44 +28,70 @@ static std::string describe(Operation *op) {
   return text;
 }
 
-static LogicalResult checkType(Location loc, Type type) {
-  auto shaped = dyn_cast<ShapedType>(type);
-  Type element = shaped ? shaped.getElementType() : type;
-  bool isStorable = element.isF16() || element.isBF16() || element.isF32() || element.isF64() ||
-                    (element.isSignlessInteger() &&
-                     llvm::is_contained({1U, 8U, 16U, 32U, 64U}, element.getIntOrFloatBitWidth()));
-  if (!isStorable && !(element.isIndex() && !isa<MemRefType>(type)))
-    return emitError(loc) << "unsupported element type " << element
-                          << "; use f16, bf16, f32, f64, i1, i8, i16, i32 or i64";
-  if (!shaped)
-    return success();
-  if (!isa<RankedTensorType, MemRefType>(type))
-    return emitError(loc) << "unsupported type " << type << "; use a ranked tensor or memref";
-  if (auto tensor = dyn_cast<RankedTensorType>(type); tensor && tensor.getEncoding())
-    return emitError(loc) << "unsupported tensor encoding in " << type;
-  if (llvm::any_of(shaped.getShape(), [](int64_t size) { return size > INT32_MAX; }))
-    return emitError(loc) << "a dimension of " << type << " is past the limit of 2^31 - 1";
-  if (auto memref = dyn_cast<MemRefType>(type)) {
-    auto isBad = [](int64_t s) { return ShapedType::isStatic(s) && (s < 0 || s > INT32_MAX); };
-    if (!memref.isStrided() || (!memref.getLayout().isIdentity() &&
-                                llvm::any_of(memref.getStridesAndOffset().first, isBad)))
-      return emitError(loc) << type << " needs a strided layout, with strides from 0 to 2^31 - 1";
-  }
-  return success();
+/// Unlike `Scalar`'s comparisons, this one is signed: what it checks may come from an argument.
+static Value isAtMost(ImplicitLocOpBuilder &builder, Value a, Value b) {
+  return builder.createOrFold<arith::CmpIOp>(arith::CmpIPredicate::sle, a, b);
 }
 
-/// The largest value of `expr`, a sum of multiples of loop indices.
-static Scalar lastIndex(ImplicitLocOpBuilder &builder, AffineExpr expr, const Shape &loops) {
+static void requireAtLeast(ImplicitLocOpBuilder &builder, const Scalar &value, int64_t least,
+                           const Twine &message) {
+  if (IndexAnalysis().of(value.fold()).range().min < least)
+    require(builder, isAtMost(builder, Scalar(builder, least), value), message);
+}
+
+/// Checks that `index` lies from 0 up to `size`, unless `isUsed` is 0 rather than 1.
+static void requireWithin(ImplicitLocOpBuilder &builder, const Scalar &index, OpFoldResult size,
+                          const Scalar &isUsed, const Twine &message) {
+  requireAtLeast(builder, index * isUsed, 0, message);
+  require(builder, isAtMost(builder, (index + 1) * isUsed, Scalar(builder, size)), message);
+}
+
+static void requireWithin(ImplicitLocOpBuilder &builder, OffsetSizeAndStrideOpInterface slice,
+                          const Shape &whole) {
+  std::string message = describe(slice) + " must stay within the array that it slices";
+  for (auto [offset, size, stride, limit] :
+       llvm::zip(slice.getMixedOffsets(), slice.getMixedSizes(), slice.getMixedStrides(), whole)) {
+    Scalar first(builder, offset), count(builder, size);
+    requireAtLeast(builder, count, 0, describe(slice) + " must not have a negative size");
+    for (const Scalar &end : {first, first + (count - 1) * stride})
+      requireWithin(builder, end, limit, count.min(1), message);
+  }
+}
+
+/// The largest value of `expr`, a sum of multiples of loop indices, or else the smallest.
+static Scalar extremeOf(ImplicitLocOpBuilder &builder, AffineExpr expr, const Shape &loops,
+                        bool largest) {
   if (auto dim = dyn_cast<AffineDimExpr>(expr))
-    return Scalar(builder, loops[dim.getPosition()]).max(1) - 1;
+    return largest ? Scalar(builder, loops[dim.getPosition()]) - 1 : Scalar(builder, 0);
   if (auto constant = dyn_cast<AffineConstantExpr>(expr))
     return {builder, constant.getValue()};
   auto binary = cast<AffineBinaryOpExpr>(expr);
-  Scalar a = lastIndex(builder, binary.getLHS(), loops);
-  Scalar b = lastIndex(builder, binary.getRHS(), loops);
+  Scalar b = extremeOf(builder, binary.getRHS(), loops, largest);
   if (expr.getKind() == AffineExprKind::Add)
-    return a + b;
-  return b.constant() < 0 ? Scalar(builder, 0) : a * b;
+    return extremeOf(builder, binary.getLHS(), loops, largest) + b;
+  return extremeOf(builder, binary.getLHS(), loops, largest != (b.constant() < 0)) * b;
+}
+
+static Shape sizesWithoutDropped(OffsetSizeAndStrideOpInterface slice,
+                                 const llvm::SmallBitVector &dropped) {
+  Shape kept;
+  for (auto [dim, size] : llvm::enumerate(slice.getMixedSizes()))
+    if (!dropped.test(dim))
+      kept.push_back(size);
+  return kept;
+}
+
+static Shape collapse(ImplicitLocOpBuilder &builder, const Shape &shape,
+                      ArrayRef<ReassociationIndices> groups) {
+  return llvm::map_to_vector<4>(groups, [&](const ReassociationIndices &group) {
+    return productOf(builder, ArrayRef(shape).slice(group[0], group.size())).fold();
+  });
+}
+
+static void requireSame(ImplicitLocOpBuilder &builder, const Shape &a, const Shape &b,
+                        const Twine &message) {
+  for (auto [first, second] : llvm::zip(a, b))
+    require(builder, Scalar(builder, first).equals(second), message);
 }
 
 void Shapes::visitLoops(linalg::LinalgOp op, ImplicitLocOpBuilder &builder) {
@@ -86,13 +113,12 @@ void Shapes::visitLoops(linalg::LinalgOp op, ImplicitLocOpBuilder &builder) {
     if (auto loop = dyn_cast<AffineDimExpr>(expr))
       return require(builder, Scalar(builder, size).equals(sizes[loop.getPosition()]),
                      where + " must match the other operands");
-    Scalar isEmpty(builder, 1);
+    Scalar runs(builder, 1);
     for (OpFoldResult loop : sizes)
-      isEmpty = isEmpty.min(loop);
-    require(builder,
-            (lastIndex(builder, expr, sizes) * isEmpty)
-                .lessThan(Scalar(builder, size).max(Scalar(builder, 1) - isEmpty)),
-            where + " is too small for the indices that reach it");
+      runs = runs.min(loop);
+    for (bool largest : {false, true})
+      requireWithin(builder, extremeOf(builder, expr, sizes, largest), size, runs,
+                    where + " is too small for the indices that reach it");
   });
 }
 
@@ -109,8 +135,8 @@ static bool hasLinearMaps(linalg::LinalgOp op) {
 
 LogicalResult Shapes::visit(Operation *op, ImplicitLocOpBuilder &builder) {
   if (isa<tensor::DimOp, memref::DimOp>(op)) {
-    std::optional<int64_t> dim = getConstantIntValue(op->getOperand(1));
-    if (!dim || *dim < 0 || *dim >= static_cast<int64_t>(of(op->getOperand(0)).size()))
+    std::optional<int64_t> dim = dimensionOf(op);
+    if (!dim)
       return op->emitOpError("needs a constant dimension that its operand has");
     op->getResult(0).replaceAllUsesWith(Scalar(builder, of(op->getOperand(0))[*dim]));
     op->erase();
@@ -127,94 +153,97 @@ LogicalResult Shapes::visit(Operation *op, ImplicitLocOpBuilder &builder) {
     return success();
   }
 
-  auto isShaped = [](Type type) { return isa<ShapedType>(type); };
-  auto source = [&] { return of(op->getOperand(0)); };
-  auto mixed = [&](ValueRange dynamic) {
-    return Shape(
-        getMixedValues(cast<ShapedType>(op->getResult(0).getType()).getShape(), dynamic, builder));
-  };
-  std::optional<Shape> shape =
-      llvm::TypeSwitch<Operation *, std::optional<Shape>>(op)
-          .Case<tensor::EmptyOp, tensor::SplatOp, memref::AllocOp>(
-              [&](auto op) { return mixed(op.getDynamicSizes()); })
-          .Case<tensor::ExpandShapeOp, memref::ExpandShapeOp>([&](auto op) {
-            Shape result = mixed(op.getOutputShape());
-            require(builder, productOf(builder, result).equals(productOf(builder, source())),
-                    describe(op) + " must keep the number of elements");
-            return result;
-          })
-          .Case<tensor::CollapseShapeOp, memref::CollapseShapeOp>([&](auto op) {
-            Shape result;
-            for (const ReassociationIndices &group : op.getReassociationIndices())
-              result.push_back(
-                  productOf(builder, ArrayRef(source()).slice(group[0], group.size())).fold());
-            return result;
-          })
-          .Case<tensor::ExtractSliceOp, memref::SubViewOp>([&](auto op) {
-            Shape result;
-            for (auto [dim, offset, size, stride, limit] : llvm::enumerate(
-                     op.getMixedOffsets(), op.getMixedSizes(), op.getMixedStrides(), source())) {
-              Scalar count(builder, size);
-              Scalar end = (Scalar(builder, offset) + (count - 1) * stride + 1) * count.min(1);
-              require(builder, end.lessThan(Scalar(builder, limit) + 1),
-                      describe(op) + " must stay within its source");
-              if (!op.getDroppedDims().test(dim))
-                result.push_back(size);
-            }
-            return result;
-          })
-          .Case<tensor::CastOp, memref::CastOp>([&](auto op) {
-            Shape result = source();
-            for (auto [size, fixed] : llvm::zip(result, op.getType().getShape()))
-              if (ShapedType::isStatic(fixed))
-                require(builder, Scalar(builder, size).equals(fixed),
-                        describe(op) + " needs a size of " + Twine(fixed));
-            return result;
-          })
-          .Case([&](tensor::PadOp pad) {
-            Shape result = source();
-            for (auto [size, low, high] :
-                 llvm::zip(result, pad.getMixedLowPad(), pad.getMixedHighPad()))
-              size = (Scalar(builder, size) + low + high).fold();
-            return result;
-          })
-          .Case([&](tensor::ConcatOp concat) {
-            Shape result = source();
-            for (Value input : concat.getInputs().drop_front())
-              for (auto [dim, size, other] : llvm::enumerate(result, of(input))) {
-                if (dim == concat.getDim())
-                  size = (Scalar(builder, size) + other).fold();
-                else
-                  require(builder, Scalar(builder, size).equals(other),
-                          "the operands of " + describe(op) + " must match");
-              }
-            return result;
-          })
-          .Case([&](tensor::InsertSliceOp insert) { return of(insert.getDest()); })
-          .Case([&](bufferization::ToTensorOp) { return source(); })
-          .Default([&](Operation *) -> std::optional<Shape> {
-            if (isa<arith::ConstantOp>(op) && isShaped(op->getResult(0).getType()))
-              return mixed({});
-            return std::nullopt;
-          });
-  if (shape) {
+  if (std::optional<Shape> shape = shapeOfResult(op, builder)) {
     // A size that the type knows is better than a value that happens to equal it.
     for (auto [size, fixed] :
          llvm::zip(*shape, cast<ShapedType>(op->getResultTypes()[0]).getShape()))
       if (ShapedType::isStatic(fixed))
         size = builder.getIndexAttr(fixed);
+      else
+        requireSize(builder, size, op);
     shapes[op->getResult(0)] = *shape;
     return success();
   }
-
-  bool isScalar = isa<arith::ArithDialect, math::MathDialect>(op->getDialect()) &&
-                  llvm::none_of(op->getResultTypes(), isShaped);
-  if (isScalar || isa<func::ReturnOp, cf::AssertOp, tensor::ExtractOp,
-                      bufferization::MaterializeInDestinationOp>(op))
+  if ((isArithmetic(op) && isComputable(op->getResult(0).getType())) ||
+      isa<func::ReturnOp, cf::AssertOp, tensor::ExtractOp,
+          bufferization::MaterializeInDestinationOp>(op))
     return success();
   return op->emitError() << "unsupported op '" << op->getName()
-                         << "'; a function may hold linalg ops, scalar arith and math, and "
-                            "reshapes, slices and pads of tensors";
+                         << "'; a function may hold linalg ops, arith and math, and reshapes, "
+                            "slices and pads";
+}
+
+std::optional<Shape> Shapes::shapeOfResult(Operation *op, ImplicitLocOpBuilder &builder) const {
+  auto source = [&] { return of(op->getOperand(0)); };
+  auto mixed = [&](ValueRange dynamic) {
+    return Shape(
+        getMixedValues(cast<ShapedType>(op->getResult(0).getType()).getShape(), dynamic, builder));
+  };
+  return llvm::TypeSwitch<Operation *, std::optional<Shape>>(op)
+      .Case<tensor::EmptyOp, tensor::SplatOp, memref::AllocOp>(
+          [&](auto op) { return mixed(op.getDynamicSizes()); })
+      .Case<tensor::ExpandShapeOp, memref::ExpandShapeOp>([&](auto op) {
+        Shape result = mixed(op.getOutputShape());
+        requireSame(builder, collapse(builder, result, op.getReassociationIndices()), source(),
+                    describe(op) + " must keep the number of elements");
+        return result;
+      })
+      .Case<tensor::CollapseShapeOp, memref::CollapseShapeOp>(
+          [&](auto op) { return collapse(builder, source(), op.getReassociationIndices()); })
+      .Case<tensor::ExtractSliceOp, memref::SubViewOp>([&](auto op) {
+        requireWithin(builder, op, source());
+        return sizesWithoutDropped(op, op.getDroppedDims());
+      })
+      .Case<tensor::CastOp, memref::CastOp>([&](auto op) {
+        Shape result = source();
+        for (auto [size, fixed] : llvm::zip(result, op.getType().getShape()))
+          if (ShapedType::isStatic(fixed))
+            require(builder, Scalar(builder, size).equals(fixed),
+                    describe(op) + " needs a size of " + Twine(fixed));
+        return result;
+      })
+      .Case([&](tensor::PadOp pad) {
+        Shape result = source();
+        for (auto [size, low, high] :
+             llvm::zip(result, pad.getMixedLowPad(), pad.getMixedHighPad()))
+          size = (Scalar(builder, size) + low + high).fold();
+        return result;
+      })
+      .Case([&](tensor::ConcatOp concat) {
+        Shape result = source();
+        for (Value input : concat.getInputs().drop_front())
+          for (auto [dim, size, other] : llvm::enumerate(result, of(input))) {
+            if (dim == concat.getDim())
+              size = (Scalar(builder, size) + other).fold();
+            else
+              require(builder, Scalar(builder, size).equals(other),
+                      "the operands of " + describe(op) + " must match");
+          }
+        return result;
+      })
+      .Case([&](tensor::InsertSliceOp insert) {
+        requireWithin(builder, insert, of(insert.getDest()));
+        requireSame(builder, sizesWithoutDropped(insert, insert.getDroppedDims()), source(),
+                    describe(op) + " must have the sizes of its source");
+        for (OpFoldResult stride : insert.getMixedStrides())
+          requireAtLeast(builder, Scalar(builder, stride), 1,
+                         describe(op) + " needs positive strides");
+        return of(insert.getDest());
+      })
+      .Case([&](bufferization::ToTensorOp) { return source(); })
+      .Case([&](arith::ConstantOp constant) {
+        return isa<ShapedType>(constant.getType()) ? std::optional(mixed({})) : std::nullopt;
+      })
+      .Default(std::nullopt);
+}
+
+void Shapes::requireSize(ImplicitLocOpBuilder &builder, OpFoldResult size, Operation *op) {
+  if (auto value = dyn_cast<Value>(size); value && !checked.insert(value).second)
+    return;
+  std::string message = "the sizes of " + describe(op) + " must be from 0 to 2^31 - 1";
+  requireAtLeast(builder, Scalar(builder, size), 0, message);
+  if (IndexAnalysis().of(size).range().max > INT32_MAX)
+    require(builder, isAtMost(builder, Scalar(builder, size), Scalar(builder, INT32_MAX)), message);
 }
 
 LogicalResult Shapes::analyse(func::FuncOp function) {
@@ -232,7 +261,7 @@ LogicalResult Shapes::analyse(func::FuncOp function) {
   }
   for (Operation *op : ops) {
     for (Type type : op->getResultTypes())
-      if (failed(checkType(op->getLoc(), type)))
+      if (isa<ShapedType>(type) && failed(checkType(op->getLoc(), type)))
         return failure();
     builder.setInsertionPoint(op);
     builder.setLoc(op->getLoc());

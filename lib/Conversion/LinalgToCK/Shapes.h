@@ -24,10 +24,16 @@ public:
 
 private:
   mlir::LogicalResult visit(mlir::Operation *op, mlir::ImplicitLocOpBuilder &builder);
+  /// Empty if `op` is not a known way to make a tensor or a memref, other than linalg.
+  std::optional<Shape> shapeOfResult(mlir::Operation *op,
+                                     mlir::ImplicitLocOpBuilder &builder) const;
+  void requireSize(mlir::ImplicitLocOpBuilder &builder, mlir::OpFoldResult size,
+                   mlir::Operation *op);
   void visitLoops(mlir::linalg::LinalgOp op, mlir::ImplicitLocOpBuilder &builder);
 
   llvm::DenseMap<mlir::Value, Shape> shapes;
   llvm::DenseMap<mlir::Operation *, Shape> loops;
+  llvm::DenseSet<mlir::Value> checked;
 };
 
 Scalar productOf(mlir::ImplicitLocOpBuilder &builder, llvm::ArrayRef<mlir::OpFoldResult> sizes);

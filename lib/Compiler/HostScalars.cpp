@@ -1,0 +1,141 @@
+#include "HostScalars.h"
+
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/IR/Matchers.h"
+#include "llvm/ADT/TypeSwitch.h"
+#include "llvm/Support/SaveAndRestore.h"
+
+using namespace mlir;
+using namespace ck;
+using enum Expr::Kind;
+
+/// An expression is a tree, so a value that is used twice is written out twice.
+static constexpr int deepest = 100, mostTerms = 100000;
+
+static constexpr StringLiteral notArithmetic =
+    "must be computed from the arguments by integer addition, multiplication, division and "
+    "comparison";
+
+Expr ck::combine(Expr::Kind kind, Expr a, Expr b) {
+  bool isFixed = a.kind == Constant && b.kind == Constant;
+  int64_t result = 0;
+  if (isFixed && ((kind == Add && !llvm::AddOverflow(a.value, b.value, result)) ||
+                  (kind == Mul && !llvm::MulOverflow(a.value, b.value, result))))
+    return Expr::constant(result);
+  if (isFixed && kind == CeilDiv && b.value > 0)
+    return Expr::constant(llvm::divideCeilSigned(a.value, b.value));
+  if (kind == Mul && a == Expr::constant(1))
+    return b;
+  return {.kind = kind, .operands = {std::move(a), std::move(b)}};
+}
+
+Expr ck::negation(Expr condition) {
+  return combine(Equal, std::move(condition), Expr::constant(0));
+}
+
+static Expr quotientTowardZero(const Expr &a, const Expr &b) {
+  Expr zero = Expr::constant(0);
+  return {.kind = Select,
+          .operands = {combine(Equal, combine(Less, a, zero), combine(Less, b, zero)),
+                       combine(FloorDiv, a, b), combine(CeilDiv, a, b)}};
+}
+
+Expr HostScalars::reject(Value value, StringRef why) {
+  if (!std::exchange(hasFailed, true))
+    emitError(value.getLoc()) << "a size or a condition " << why;
+  return Expr::constant(0);
+}
+
+Expr HostScalars::of(const Unknown &word) {
+  int64_t argument = argumentOf(word.value).getArgNumber();
+  if (word.kind != Unknown::Kind::Value)
+    return {word.kind == Unknown::Kind::Size ? Size : Stride, argument, word.dim};
+  Expr whole{Expr::Kind::Scalar, argument};
+  return word.dim == 0 ? whole : combine(FloorDiv, whole, Expr::constant(int64_t{1} << 32));
+}
+
+Expr HostScalars::sizeOf(Value array, int64_t dim) {
+  auto type = cast<ShapedType>(array.getType());
+  if (!type.isDynamicDim(dim))
+    return Expr::constant(type.getDimSize(dim));
+  if (auto buffer = array.getDefiningOp<memref::AllocOp>())
+    return of(buffer.getDynamicSizes()[type.getDynamicDimIndex(dim)]);
+  return argumentOf(array) ? of(Unknown{array, Unknown::Kind::Size, dim})
+                           : reject(array, notArithmetic);
+}
+
+std::vector<Expr> HostScalars::shapeOf(Value array) {
+  std::vector<Expr> shape;
+  for (int64_t dim : llvm::seq(cast<ShapedType>(array.getType()).getRank()))
+    shape.push_back(sizeOf(array, dim));
+  return shape;
+}
+
+Expr HostScalars::compare(arith::CmpIOp op) {
+  using enum arith::CmpIPredicate;
+  Expr a = of(op.getLhs()), b = of(op.getRhs());
+  auto is = [&](auto... predicates) { return ((op.getPredicate() == predicates) || ...); };
+  if (is(sgt, ugt, sle, ule))
+    std::swap(a, b);
+  Expr test = combine(is(eq, ne) ? Equal : Less, a, b);
+  return is(ne, sle, ule, sge, uge) ? negation(test) : test;
+}
+
+Expr HostScalars::of(Value value) {
+  llvm::SaveAndRestore deeper(depth, depth + 1);
+  terms = depth == 1 ? 1 : terms + 1;
+  if (hasFailed || depth > deepest || terms > mostTerms)
+    return reject(value, "takes too many steps to compute");
+  if (APInt constant; matchPattern(value, m_ConstantInt(&constant)))
+    return Expr::constant(constant.getBitWidth() == 1 ? constant.getBoolValue()
+                                                      : constant.sextOrTrunc(64).getSExtValue());
+  if (Operation *op = value.getDefiningOp())
+    return translate(op, value);
+  if (!argumentOf(value))
+    return reject(value, notArithmetic);
+  return of(Unknown{value});
+}
+
+Expr HostScalars::translate(Operation *op, Value value) {
+  if (std::optional<int64_t> dim = dimensionOf(op))
+    return sizeOf(op->getOperand(0), *dim);
+  auto operand = [&](unsigned index) { return of(op->getOperand(index)); };
+  auto binary = [&](Expr::Kind kind) {
+    return [=](auto) { return combine(kind, operand(0), operand(1)); };
+  };
+  auto logical = [&](Expr result) {
+    return value.getType().isInteger(1) ? std::move(result) : reject(value, notArithmetic);
+  };
+  return llvm::TypeSwitch<Operation *, Expr>(op)
+      .Case([&](memref::ExtractStridedMetadataOp metadata) {
+        auto strides = metadata.getStrides();
+        auto found = llvm::find(strides, value);
+        if (found == strides.end() || !argumentOf(metadata.getSource()))
+          return reject(value, notArithmetic);
+        return of(Unknown{metadata.getSource(), Unknown::Kind::Stride, found - strides.begin()});
+      })
+      .Case<arith::AddIOp>(binary(Add))
+      .Case<arith::SubIOp>(binary(Sub))
+      .Case<arith::MulIOp>(binary(Mul))
+      .Case<arith::DivUIOp, arith::FloorDivSIOp>(binary(FloorDiv))
+      .Case<arith::CeilDivUIOp, arith::CeilDivSIOp>(binary(CeilDiv))
+      .Case<arith::RemUIOp>(binary(Mod))
+      .Case<arith::MinUIOp, arith::MinSIOp>(binary(Min))
+      .Case<arith::MaxUIOp, arith::MaxSIOp>(binary(Max))
+      .Case<arith::DivSIOp, arith::RemSIOp>([&](auto) {
+        int before = terms;
+        Expr a = operand(0), b = operand(1);
+        terms += 3 * (terms - before);
+        Expr quotient = quotientTowardZero(a, b);
+        return isa<arith::DivSIOp>(op) ? quotient : combine(Sub, a, combine(Mul, quotient, b));
+      })
+      .Case([&](arith::AndIOp) { return logical(binary(Min)(op)); })
+      .Case([&](arith::OrIOp) { return logical(binary(Max)(op)); })
+      .Case([&](arith::XOrIOp) { return logical(negation(binary(Equal)(op))); })
+      .Case([&](arith::CmpIOp comparison) { return compare(comparison); })
+      .Case([&](arith::SelectOp) {
+        return Expr{.kind = Select, .operands = {operand(0), operand(1), operand(2)}};
+      })
+      .Case<arith::IndexCastOp, arith::ExtSIOp>([&](auto) { return operand(0); })
+      .Default([&](Operation *) { return reject(value, notArithmetic); });
+}

@@ -1,0 +1,38 @@
+// The integer arithmetic that a function does outside its kernels, as expressions of a launch plan.
+
+#ifndef CK_COMPILER_HOSTSCALARS_H
+#define CK_COMPILER_HOSTSCALARS_H
+
+#include "ck/CodeObject/LaunchPlan.h"
+#include "ck/Dialect/KernelInputs.h"
+
+namespace ck {
+
+/// Folds what it can.
+Expr combine(Expr::Kind kind, Expr a, Expr b);
+Expr negation(Expr condition);
+
+/// Reports the first value that has no expression, and gives zero in its place.
+class HostScalars {
+public:
+  Expr of(mlir::Value value);
+  static Expr of(const Unknown &word);
+  /// Of an argument or a `memref.alloc`.
+  std::vector<Expr> shapeOf(mlir::Value array);
+
+  bool isValid() const { return !hasFailed; }
+
+private:
+  Expr translate(mlir::Operation *op, mlir::Value value);
+  Expr compare(mlir::arith::CmpIOp op);
+  Expr sizeOf(mlir::Value array, int64_t dim);
+  Expr reject(mlir::Value value, llvm::StringRef why);
+
+  bool hasFailed = false;
+  /// Of the expression being built.
+  int depth = 0, terms = 0;
+};
+
+} // namespace ck
+
+#endif // CK_COMPILER_HOSTSCALARS_H

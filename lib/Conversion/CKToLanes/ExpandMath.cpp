@@ -1,0 +1,263 @@
+// Upstream's expansions are used where they are right to a few ulp. Those written here replace the
+// ones that lose every digit near zero or far from it, or that mistake infinity for NaN.
+
+#include "ExpandMath.h"
+
+#include "ck/Dialect/Passes.h"
+
+#include "mlir/Dialect/Arith/Transforms/Passes.h"
+#include "mlir/Dialect/Arith/Utils/Utils.h"
+#include "mlir/Dialect/Math/Transforms/Passes.h"
+#include "mlir/Transforms/GreedyPatternRewriteDriver.h"
+
+#include <numbers>
+
+using namespace mlir;
+using namespace ck;
+using std::numbers::ln2;
+using std::numbers::pi;
+
+namespace {
+
+constexpr double infinity = std::numeric_limits<double>::infinity();
+constexpr double notANumber = std::numeric_limits<double>::quiet_NaN();
+
+/// A float or a vector of them. Operations on it are added at its builder's insertion point.
+struct Real {
+  ImplicitLocOpBuilder *builder;
+  Value value;
+
+  Real like(Real other) const { return other; }
+  Real like(double number) const {
+    Type element = getElementTypeOrSelf(value);
+    return {builder,
+            createScalarOrSplatConstant(*builder, builder->getLoc(), value.getType(),
+                                        builder->getFloatAttr(element, number).getValue())};
+  }
+  template <typename Op>
+  Real apply(auto... others) const {
+    return {builder, Op::create(*builder, value, like(others).value...)};
+  }
+  template <typename Op>
+  Real convert(Type element) const {
+    auto vector = dyn_cast<VectorType>(value.getType());
+    return {builder, Op::create(*builder, vector ? vector.clone(element) : element, value)};
+  }
+  Real wide() const { return convert<arith::ExtFOp>(builder->getF64Type()); }
+  Real narrow() const { return convert<arith::TruncFOp>(builder->getF32Type()); }
+
+  Real operator+(auto other) const { return apply<arith::AddFOp>(other); }
+  Real operator-(auto other) const { return apply<arith::SubFOp>(other); }
+  Real operator*(auto other) const { return apply<arith::MulFOp>(other); }
+  Real operator/(auto other) const { return apply<arith::DivFOp>(other); }
+  Real abs() const { return apply<math::AbsFOp>(); }
+  Real sqrt() const { return apply<math::SqrtOp>(); }
+  Real nearest() const { return apply<math::RoundEvenOp>(); }
+  Real withSignOf(Real other) const { return apply<math::CopySignOp>(other); }
+  Real sign() const { return like(1).withSignOf(*this); }
+
+  Value compare(arith::CmpFPredicate predicate, auto other) const {
+    return arith::CmpFOp::create(*builder, predicate, value, like(other).value);
+  }
+  Value below(auto other) const { return compare(arith::CmpFPredicate::OLT, other); }
+  Value above(auto other) const { return compare(arith::CmpFPredicate::OGT, other); }
+  Value equals(auto other) const { return compare(arith::CmpFPredicate::OEQ, other); }
+  /// This, but `other` where `condition` holds.
+  Real unless(Value condition, auto other) const {
+    return {builder, arith::SelectOp::create(*builder, condition, like(other).value, value)};
+  }
+};
+
+/// The sum of `coefficient(i)` times x to the power 2i + 1, for the first `terms` values of i.
+Real oddSeries(Real x, int terms, function_ref<double(int)> coefficient) {
+  Real square = x * x, sum = x.like(coefficient(terms - 1));
+  for (int i = terms - 2; i >= 0; --i)
+    sum = sum.apply<math::FmaOp>(square, coefficient(i));
+  return sum * x;
+}
+
+/// |x| / 2pi less the nearest integer, in f64. Each piece of 1 / 2pi has 28 bits, so its product
+/// with an f32 is exact and whole turns drop out without error, however large x is.
+Real turns(Real x) {
+  constexpr double pieces[] = {0x28BE60Dp-28,  0xB939105p-56,  0x4A7F09Dp-84, 0x5F47D4Dp-112,
+                               0x377036Dp-140, 0x8A5664Fp-168, 0x10E4107p-196};
+  Real angle = x.abs().wide(), sum = angle.like(0);
+  for (double piece : pieces) {
+    Real part = angle * piece;
+    sum = sum + (part - part.nearest());
+    sum = sum - sum.nearest();
+  }
+  return sum;
+}
+
+/// For at most a quarter of a turn.
+Real sineOfTurns(Real fraction) {
+  return oddSeries((fraction * (2 * pi)).narrow(), 7,
+                   [](int i) { return (i % 2 ? -1 : 1) / std::tgamma(2 * i + 2); });
+}
+
+Real sine(Real x) {
+  Real t = turns(x);
+  return sineOfTurns(t.unless(t.abs().above(0.25), t.sign() * 0.5 - t)) * x.sign();
+}
+
+Real cosine(Real x) {
+  Real t = turns(x);
+  return sineOfTurns(t.like(0.25) - t.abs());
+}
+
+Real tangent(Real x) { return sine(x) / cosine(x); }
+
+/// Folds the plane into the first eighth of a turn, and that about tan(pi / 8).
+Real angleOf(Real y, Real x) {
+  Real small = y.abs().apply<arith::MinimumFOp>(x.abs());
+  Real large = y.abs().apply<arith::MaximumFOp>(x.abs());
+  Real ratio = (small / large).unless(small.equals(infinity), 1).unless(large.equals(0), 0);
+  Value isSteep = ratio.above(std::numbers::sqrt2 - 1);
+  Real angle = oddSeries(ratio.unless(isSteep, (ratio - 1) / (ratio + 1)), 10,
+                         [](int i) { return (i % 2 ? -1.0 : 1.0) / (2 * i + 1); });
+  angle = angle.unless(isSteep, angle + pi / 4);
+  angle = angle.unless(y.abs().above(x.abs()), angle.like(pi / 2) - angle);
+  return angle.unless(x.sign().below(0), angle.like(pi) - angle).withSignOf(y);
+}
+
+Real arcTangent(Real x) { return angleOf(x, x.like(1)); }
+Real otherSide(Real x) { return ((x.like(1) - x) * (x + 1)).sqrt(); }
+Real arcSine(Real x) { return angleOf(x, otherSide(x)); }
+Real arcCosine(Real x) { return angleOf(otherSide(x), x); }
+
+/// |x| to the power y, which is an f64. An error in the logarithm is multiplied by y, so the
+/// logarithm is an f64 too: the nearest integer, and a series for the rest.
+Real magnitudeToThe(Real x, Real y) {
+  Real rough = x.abs().apply<math::Log2Op>(), whole = rough.nearest();
+  Real half = (whole * 0.5).nearest();
+  auto inversePower = [](Real exponent) { return (exponent * -1).apply<math::Exp2Op>(); };
+  Real rest = (x.abs() * inversePower(half) * inversePower(whole - half)).wide();
+  Real logarithm = whole.wide() + oddSeries((rest - 1) / (rest + 1), 7,
+                                            [](int i) { return 2 / ln2 / (2 * i + 1); });
+  Real exponent = logarithm.unless(rough.abs().equals(infinity), rough.wide()) * y;
+  Real head = exponent.narrow(), tail = (exponent - head.wide()).narrow();
+  return head.apply<math::Exp2Op>() * (tail * ln2 + 1).unless(head.abs().above(200), 1);
+}
+
+Real power(Real x, Real y) {
+  Real one = x.like(1);
+  Real size = magnitudeToThe(x, y.wide()).unless(x.abs().equals(1), y.unless(y.equals(y), 1));
+  Real ofNegative = size.unless((y * 0.5 - (y * 0.5).nearest()).abs().equals(0.5), size * -1);
+  // Zero and infinity have every power, but other negative numbers only whole ones.
+  Real ofFraction =
+      one.like(notANumber).unless(x.equals(0), size).unless(x.equals(-infinity), size);
+  ofNegative = ofNegative.unless((y - y.nearest()).abs().above(0), ofFraction);
+  return size.unless(x.sign().below(0), ofNegative)
+      .unless(x.equals(1), one)
+      .unless(y.equals(0), one);
+}
+
+Real cubeRoot(Real x) { return magnitudeToThe(x, x.wide().like(1.0 / 3)).withSignOf(x); }
+
+/// (e^|x| + sign * e^-|x|) / 2, which does not overflow before its result does.
+Real halfSumOfExponentials(Real x, double sign) {
+  Real root = (x.abs() * 0.5).apply<math::ExpOp>();
+  return root * 0.5 * root + x.like(0.5 * sign) / (root * root);
+}
+
+Real hyperbolicCosine(Real x) { return halfSumOfExponentials(x, 1); }
+
+Real hyperbolicSine(Real x) {
+  Real nearZero = oddSeries(x, 6, [](int i) { return 1 / std::tgamma(2 * i + 2); });
+  return halfSumOfExponentials(x, -1).withSignOf(x).unless(x.abs().below(1), nearZero);
+}
+
+/// log(1 + `excess`), which tends to log(2x) as x grows and `excess` overflows.
+Real inverseHyperbolic(Real x, Real excess) {
+  return excess.apply<math::Log1pOp>().unless(x.above(4096), x.apply<math::LogOp>() + ln2);
+}
+
+Real arcHyperbolicSine(Real x) {
+  return inverseHyperbolic(x.abs(), x.abs() + x * x / ((x * x + 1).sqrt() + 1)).withSignOf(x);
+}
+
+Real arcHyperbolicCosine(Real x) {
+  return inverseHyperbolic(x, x - 1 + ((x - 1) * (x + 1)).sqrt()).unless(x.below(1), notANumber);
+}
+
+Real arcHyperbolicTangent(Real x) {
+  return ((x.abs() * 2 / (x.like(1) - x.abs())).apply<math::Log1pOp>() * 0.5).withSignOf(x);
+}
+
+/// Computes in f32, whatever narrower type the op has.
+template <typename Op, auto Function>
+LogicalResult expand(Op op, PatternRewriter &rewriter) {
+  Type element = getElementTypeOrSelf(op.getType());
+  if (element.isF64())
+    return rewriter.notifyMatchFailure(op, "the expansion has the precision of f32");
+  ImplicitLocOpBuilder builder(op.getLoc(), rewriter);
+  auto operand = [&](unsigned index) {
+    Real x{&builder, op->getOperand(index)};
+    return element.isF32() ? x : x.convert<arith::ExtFOp>(builder.getF32Type());
+  };
+  Real result = operand(0);
+  if constexpr (Op::template hasTrait<OpTrait::OneOperand>())
+    result = Function(result);
+  else
+    result = Function(result, operand(1));
+  rewriter.replaceOp(op,
+                     (element.isF32() ? result : result.convert<arith::TruncFOp>(element)).value);
+  return success();
+}
+
+void addExpansions(RewritePatternSet &patterns) {
+  patterns.add(expand<math::SinOp, sine>).add(expand<math::CosOp, cosine>);
+  patterns.add(expand<math::TanOp, tangent>).add(expand<math::Atan2Op, angleOf>);
+  patterns.add(expand<math::AsinOp, arcSine>).add(expand<math::AcosOp, arcCosine>);
+  patterns.add(expand<math::AtanOp, arcTangent>);
+  patterns.add(expand<math::PowFOp, power>).add(expand<math::CbrtOp, cubeRoot>);
+  patterns.add(expand<math::SinhOp, hyperbolicSine>).add(expand<math::CoshOp, hyperbolicCosine>);
+  patterns.add(expand<math::AsinhOp, arcHyperbolicSine>);
+  patterns.add(expand<math::AcoshOp, arcHyperbolicCosine>);
+  patterns.add(expand<math::AtanhOp, arcHyperbolicTangent>);
+
+  auto isUpstreams = [](StringRef name) {
+    return llvm::is_contained<StringRef>(
+        {"math.tanh", "math.erf", "math.erfc", "math.expm1", "math.log1p"}, name);
+  };
+  populateMathF32ExpansionPatterns(patterns, isUpstreams);
+  populateMathPolynomialApproximationPatterns(patterns, isUpstreams);
+  math::populateExpansionPatterns(patterns, {"fpowi", "clampf"});
+  arith::populateCeilFloorDivExpandOpsPatterns(patterns);
+}
+
+/// Whether the back end cannot compute `op` itself, to full precision.
+bool needsExpansion(Operation *op) {
+  if (!isa_and_nonnull<math::MathDialect>(op->getDialect()))
+    return isa<arith::CeilDivSIOp, arith::CeilDivUIOp, arith::FloorDivSIOp>(op);
+  if (isa<math::ExpOp, math::Exp2Op, math::LogOp, math::Log2Op, math::Log10Op>(op))
+    return getElementTypeOrSelf(op->getResult(0)).isF64();
+  return !isa<math::AbsFOp, math::AbsIOp, math::CeilOp, math::FloorOp, math::TruncOp, math::RoundOp,
+              math::RoundEvenOp, math::CopySignOp, math::FmaOp, math::SqrtOp, math::RsqrtOp,
+              math::CountLeadingZerosOp, math::CountTrailingZerosOp, math::CtPopOp, math::IsNaNOp,
+              math::IsFiniteOp>(op);
+}
+
+} // namespace
+
+LogicalResult ck::expandMath(Operation *root) {
+  auto pending = [&] {
+    return llvm::filter_to_vector(opsUnder<Operation *>(root), needsExpansion);
+  };
+  SmallVector<Operation *> ops = pending();
+  if (ops.empty())
+    return success();
+  RewritePatternSet patterns(root->getContext());
+  addExpansions(patterns);
+  GreedyRewriteConfig config;
+  config.setStrictness(GreedyRewriteStrictness::ExistingAndNewOps)
+      .enableFolding(false)
+      .enableConstantCSE(false);
+  (void)applyOpPatternsGreedily(ops, std::move(patterns), config);
+  ops = pending();
+  if (ops.empty())
+    return success();
+  return emitError(ops[0]->getLoc()) << "'" << ops[0]->getName() << "' is unsupported on "
+                                     << getElementTypeOrSelf(ops[0]->getOperand(0));
+}
