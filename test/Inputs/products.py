@@ -3,6 +3,8 @@
 Inputs are small multiples of 1/4, so every sum is exact in f32 and no tolerance is needed.
 """
 
+import json
+import re
 import subprocess
 import tempfile
 from dataclasses import dataclass
@@ -30,12 +32,21 @@ def run(source, chip, inputs, flags=(), outputs=1):
         return [np.load(folder / f"out{i}.npy") for i in range(outputs)]
 
 
+def count_kernels(source, chip, flags=()):
+    """Of the first function. Variants of one kernel, whose names differ in a suffix, count once."""
+    command = ["ck-compile", "-", "--target", chip, "--emit", "plan", *flags]
+    plan = json.loads(subprocess.check_output(command, input=source, text=True))
+    return len({re.sub(r"_v\d+$", "", x["kernel"]) for x in plan["functions"][0]["launches"]})
+
+
 def round_to(array, element):
     """To nearest even."""
+    if element == "i1":
+        return array > 0
     if element != "bf16":
-        return array.astype({"f16": np.float16, "f32": np.float32, "i32": np.int32}[element])
+        return array.astype(f"{'int' if element[0] == 'i' else 'float'}{element[1:]}")
     bits = array.astype(np.float32).view(np.uint32)
-    return ((bits + 0x7FFF + (bits >> 16 & 1)) & 0xFFFF0000).view(np.float32)
+    return np.asarray((bits + 0x7FFF + (bits >> 16 & 1)) & 0xFFFF0000).view(np.float32)
 
 
 @dataclass
@@ -64,7 +75,10 @@ class Product:
         return [getattr(self, "batch" if c == "b" else c) for c in letters]
 
     def type(self, letters, element):
-        sizes = ["?" if c in self.dynamic else str(s) for c, s in zip(letters, self.shape(letters))]
+        sizes = [
+            "?" if c in self.dynamic else str(s)
+            for c, s in zip(letters, self.shape(letters), strict=True)
+        ]
         return f"tensor<{'x'.join([*sizes, element])}>"
 
     def source(self):
@@ -100,7 +114,9 @@ class Product:
         if not self.accumulates:
             empty("%empty", c, total)
             start = "%start"
-            lines.append(f"%start = linalg.fill ins(%zero : {wide}) outs(%empty : {total}) -> {total}")
+            lines.append(
+                f"%start = linalg.fill ins(%zero : {wide}) outs(%empty : {total}) -> {total}"
+            )
         loops = ", ".join(c + "k")
         maps = ", ".join(f"affine_map<({loops}) -> ({', '.join(x)})>" for x in (a, b, c))
         lines.append(

@@ -1,0 +1,3 @@
+if(CK_ENABLE_COMPILER)
+  ck_unittest(HugeBuffersTest HugeBuffersTest.cpp LINK CKCompiler CKRuntime CKSimulator)
+endif()
