@@ -4,6 +4,7 @@
 #include "llvm/Support/MathExtras.h"
 
 #include <numeric>
+#include <random>
 
 using namespace ck;
 using llvm::ArrayRef;
@@ -172,21 +173,34 @@ SharedLayout ck::deriveSharedLayout(ArrayRef<int64_t> shape, int innerDim, int e
   };
 
   // The bits that pick a line of banks flip those that pick a vector within it. Each takes in turn
-  // the flips that help most, until none can improve.
+  // the flips that help most, until none can improve. If conflicts remain, it starts again elsewhere.
+  constexpr int attempts = 8;
   int64_t elements = llvm::product_of(shape), best = cost();
   if (elements % line != 0)
     return layout;
   layout.swizzle.resize(llvm::Log2_64_Ceil(elements));
-  for (int64_t before = best + 1; best > 0 && best < before;) {
-    before = best;
-    for (int64_t &flips : llvm::drop_begin(layout.swizzle, llvm::Log2_64(line))) {
-      int64_t chosen = flips;
-      for (flips = 0; flips < line && best > 0; flips += unit)
-        if (int64_t now = cost(); now < best)
-          std::tie(best, chosen) = std::pair(now, flips);
-      flips = chosen;
+  auto free = llvm::drop_begin(layout.swizzle, llvm::Log2_64(line));
+  Point bestSwizzle = layout.swizzle;
+  std::minstd_rand random;
+  for (int attempt = 0; attempt < attempts && best > 0; ++attempt) {
+    int64_t current = cost();
+    for (int64_t before = current + 1; current > 0 && current < before;) {
+      before = current;
+      for (int64_t &flips : free) {
+        int64_t chosen = flips;
+        // Of equals, the smallest wins, so a bit that does not matter flips nothing.
+        for (flips = 0; flips < line; flips += unit)
+          if (int64_t now = cost(); std::pair(now, flips) < std::pair(current, chosen))
+            std::tie(current, chosen) = std::pair(now, flips);
+        flips = chosen;
+      }
     }
+    if (current < best)
+      std::tie(best, bestSwizzle) = std::pair(current, layout.swizzle);
+    for (int64_t &flips : free)
+      flips = static_cast<int64_t>(random()) % line / unit * unit;
   }
+  layout.swizzle = bestSwizzle;
   while (!layout.swizzle.empty() && layout.swizzle.back() == 0)
     layout.swizzle.pop_back();
   return layout;

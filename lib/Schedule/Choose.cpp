@@ -147,15 +147,16 @@ private:
   FailureOr<Config> choose(const Problem &likely, const Config &wanted, StringRef when) {
     if (!fusion.isProduct())
       return chooseStreaming(wanted);
-    llvm::Expected<std::vector<Candidate>> ranked = rankConfigs(likely, chip, wanted, {.headroom = headroom});
-    if (!ranked && headroom > 0) {
+    bool adapts = !hasStaticSizes(fusion) && !wanted.has(Key::Partition);
+    llvm::Expected<std::vector<Candidate>> ranked = rankConfigs(likely, chip, wanted, {.headroom = headroom, .willSplit = adapts});
+    if (!ranked && (headroom > 0 || adapts)) {
       consumeError(ranked.takeError());
       ranked = rankConfigs(likely, chip, wanted);
     }
     if (!ranked)
       return emitError(fusion.getLoc()) << toString(ranked.takeError());
     auto &[config, prediction] = ranked->front();
-    if (!hasStaticSizes(fusion) && !wanted.has(Key::Partition))
+    if (adapts)
       adaptPartition(config, prediction);
     if (explain)
       emitRemark(fusion.getLoc()) << llvm::formatv(

@@ -157,6 +157,13 @@ private:
                              "smaller tile or less prefetch", waves.volume(), workgroup.registers);
       });
 
+    // Partial sums are added in the first bank of registers.
+    bool canSplit = tile.m * tile.n <= 160 * waves.m * waves.n * chip.waveSize();
+    bool mustSplit = limits.willSplit || request.partition == PartitionKind::SplitK ||
+                     request.partition == PartitionKind::StreamK;
+    if (mustSplit && !canSplit && !request.has(Key::Waves))
+      return refuse(10'000, [] { return "its partial sums are too large to add in registers; use a smaller tile"; });
+
     ++fitting;
     int64_t rows = ceilDiv(problem.size.m, tile.m), tiles = problem.batch * rows * ceilDiv(problem.size.n, tile.n);
     int64_t capacity = processors * workgroup.resident, trips = ceilDiv(problem.size.k, tile.k * config.unroll());
@@ -175,7 +182,7 @@ private:
     auto allows = [&](PartitionKind kind, bool isPromising) {
       return request.has(Key::Partition) ? request.partition == kind : isPromising;
     };
-    bool isUneven = tiles % capacity != 0 && tiles < 16 * capacity && trips >= 2;
+    bool isUneven = tiles % capacity != 0 && tiles < 16 * capacity && trips >= 2 && canSplit;
 
     for (PartitionKind kind : {PartitionKind::DataParallel, PartitionKind::Persistent})
       if (allows(kind, kind == PartitionKind::DataParallel))

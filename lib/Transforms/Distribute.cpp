@@ -5,6 +5,7 @@
 #include "ck/Dialect/Indexing.h"
 #include "ck/Layout/Raked.h"
 #include "ck/Schedule/KernelSetup.h"
+#include "ck/Target/Lds.h"
 
 #include "llvm/ADT/EquivalenceClasses.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -147,12 +148,12 @@ private:
     return best;
   }
 
-  Distribution rake(ArrayRef<int64_t> shape, Grain grain) const {
+  Distribution rake(ArrayRef<int64_t> shape, Grain grain, bool readsTransposed = false) const {
     int last = static_cast<int>(shape.size()) - 1;
     RakedPattern pattern{Rake::Block, setup.waves(), setup.chip.waveSize(), grain.dim, grain.width};
-    // A tile that lies across its rows is about to be transposed. Each lane then wants a block of
-    // it, and only a cache line's worth of lanes go side by side.
-    if (grain.dim != last) {
+    // A tile that lies across its rows is transposed in registers, unless LDS can do it. Each lane
+    // then wants a block of it, and only a cache line's worth of lanes go side by side.
+    if (grain.dim != last && !readsTransposed) {
       pattern.rake = Rake::Thread;
       pattern.rowLanes = 128 / (grain.width * grain.elementBytes);
     }
@@ -160,7 +161,15 @@ private:
   }
 
   Distribution rake(Value tile) {
-    return rake(shapeOf(tile), grainOf(tile).value_or(Grain{rankOf(tile) - 1, 4, 4}));
+    bool readsTransposed = llvm::any_of(products, [&](auto &entry) {
+      auto &[mma, layout] = entry;
+      return llvm::any_of(llvm::zip(mma->getOperands(), std::array{&layout.lhs, &layout.rhs}), [&](auto side) {
+        auto [operand, distribution] = side;
+        return families.isEquivalent(operand, tile) &&
+               canReadTransposed(setup.chip, *distribution, 0, bytesOf(getElementTypeOrSelf(operand)));
+      });
+    });
+    return rake(shapeOf(tile), grainOf(tile).value_or(Grain{rankOf(tile) - 1, 4, 4}), readsTransposed);
   }
 
   LogicalResult layOut(MmaOp mma) {

@@ -54,13 +54,13 @@ TEST(SharedLayout, IsOneToOneAndAgreesWithItsSymbolicForm) {
 
 TEST(SharedLayout, DerivedSwizzlesRemoveEveryConflictOfAnOperand) {
   for (const Chip &chip : allChips())
-    for (int64_t depth : {32, 64, 128})
+    for (auto [depth, waves] : {std::pair(32, 8), {64, 8}, {64, 4}, {128, 8}})
       for (int64_t columnRun : {1, 2, 4, 8})
         for (int vectorDim : {0, 1}) {
           Point shape{256, depth};
           const MatrixInstruction &instruction = *instructionsFor(chip, Number::F16).front();
-          Distribution read = layOutProduct(instruction, {256, 256, depth}, {4, 2, 1}, columnRun).rhs;
-          Distribution written = RakedPattern{vectorDim == 1 ? Rake::Block : Rake::Thread, 8, chip.waveSize(),
+          Distribution read = layOutProduct(instruction, {256, 256, depth}, {waves / 2, 2, 1}, columnRun).rhs;
+          Distribution written = RakedPattern{vectorDim == 1 ? Rake::Block : Rake::Thread, waves, chip.waveSize(),
                                               vectorDim, 8, vectorDim == 1 ? 64 : 8}.distribute(shape);
           int64_t width = std::min<int64_t>(written.run(1), 8);
           std::array accesses{accessOf(written, width, ldsWritePhases(chip, 2 * width)),

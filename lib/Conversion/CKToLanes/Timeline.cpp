@@ -20,10 +20,7 @@ struct Segment {
 class Planner {
 public:
   Planner(llvm::MutableArrayRef<MemoryEvent> events, const Pace &pace) : events(events), pace(pace) {
-    double busy = 1e-9, count = 1e-9;
     for (MemoryEvent &event : events) {
-      busy += event.cost;
-      count += event.kind != GlobalLoad;
       if (event.kind == Barrier)
         segments.push_back({&event});
       else if (event.kind != GlobalLoad)
@@ -31,8 +28,16 @@ public:
     }
     for (Segment &segment : segments)
       llvm::stable_sort(segment.reads, [](MemoryEvent *a, MemoryEvent *b) { return a->neededAt < b->neededAt; });
-    stretch = std::min(0.8 * length / busy, pace.stretch);
-    leastGap = std::min(0.6 * length / count, 1.0);
+    // If a trip's products are too few to cover it all, everything shrinks to fit. The waves then
+    // stall, but evenly, and no step's accesses drift into another's.
+    double needed = pace.barrierLatency * static_cast<double>(segments.size() - 1);
+    for (const MemoryEvent &event : events)
+      needed += event.kind == GlobalLoad ? 0 : gapFor(event);
+    double scale = std::min(1.0, 0.95 * length / needed);
+    stretch *= scale;
+    leastGap *= scale;
+    barrierLatency *= scale;
+    readLatency = std::min(readLatency, length / static_cast<double>(pace.steps) / 3);
   }
 
   int64_t run() {
@@ -40,11 +45,11 @@ public:
     auto mostLag = static_cast<double>(pace.burst > 0 ? pace.mostLag / pace.burst * pace.burst : pace.mostLag);
     double lag = 0;
     for (int round = 0; round < 3; ++round) {
-      double start = packBackwards(length - lag - (burst > 0 ? 1e-3 : pace.barrierLatency));
+      double start = packBackwards(length - lag - (burst > 0 ? 1e-3 : barrierLatency));
       // One matrix instruction comes between the loop's branch and its first barrier.
       lag = std::clamp(std::ceil(-start) + (burst > 0 ? 0 : 1), lag, mostLag);
     }
-    packBackwards(length - lag - (burst > 0 ? 1e-3 : pace.barrierLatency));
+    packBackwards(length - lag - (burst > 0 ? 1e-3 : barrierLatency));
     for (MemoryEvent &event : events)
       event.time = std::clamp(event.time, -lag, length - lag - 1e-3);
     placeLoads(-lag);
@@ -61,7 +66,7 @@ private:
     for (const Segment &segment : llvm::reverse(segments)) {
       double last = cursor;
       for (MemoryEvent *read : llvm::reverse(segment.reads))
-        cursor = read->time = std::min(before(cursor, gapFor(*read)), before(read->neededAt, pace.readLatency));
+        cursor = read->time = std::min(before(cursor, gapFor(*read)), before(read->neededAt, readLatency));
       double span = std::min(last - cursor, length / static_cast<double>(pace.steps));
       for (auto [i, fill] : llvm::enumerate(llvm::reverse(segment.fills))) {
         double share = 1 - (static_cast<double>(i) + 0.5) / static_cast<double>(segment.fills.size());
@@ -73,7 +78,7 @@ private:
       if (!segment.opening)
         return segment.reads.empty() && segment.fills.empty() ? earliest : cursor;
       earliest = segment.opening->time = before(cursor, leastGap);
-      cursor = earliest - (pace.alternates ? burst : burst > 0 ? 0 : pace.barrierLatency);
+      cursor = earliest - (pace.alternates ? burst : burst > 0 ? 0 : barrierLatency);
     }
     return earliest;
   }
@@ -85,7 +90,7 @@ private:
     for (MemoryEvent &event : events) {
       if (event.kind != GlobalLoad)
         continue;
-      event.time = std::max({next, event.freeAt + 1, top + std::min(event.addressAt, length / 8)});
+      event.time = std::max({next, event.freeAt + 1, top + std::min(event.addressAt, length / static_cast<double>(pace.steps) / 8)});
       for (size_t earlier : event.after)
         event.time = std::max(event.time, events[earlier].time + (burst > 0 ? 0 : leastGap));
       event.time = std::clamp(event.time, top, std::max(top, std::min(event.neededAt, top + length)));
@@ -97,7 +102,8 @@ private:
   const Pace &pace;
   double length = static_cast<double>(pace.length), burst = static_cast<double>(pace.burst);
   SmallVector<Segment> segments{1};
-  double stretch, leastGap;
+  double stretch = pace.stretch, leastGap = 1;
+  double readLatency = pace.readLatency, barrierLatency = pace.barrierLatency;
 };
 
 } // namespace
