@@ -127,9 +127,9 @@ class Bench:
         return done.stdout
 
     def check(self, row: Row) -> None:
-        """Two tiles each way, the last row of them partly filled."""
+        """Two tiles each way, less 16 rows. One old kernel needs a multiple of 16 rows."""
         rows, columns = row.problem.tile
-        small = replace(row.problem, m=2 * rows - 8, n=2 * columns, k=1024)
+        small = replace(row.problem, m=2 * rows - 16, n=2 * columns, k=1024)
         small = replace(small, splits=min(small.splits, 2))
         launch = describe_launch(small)
         with tempfile.TemporaryDirectory() as scratch:

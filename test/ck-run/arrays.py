@@ -6,8 +6,9 @@ import unittest
 from pathlib import Path
 
 import numpy as np
-from harness import copy, function, launch, link, parameter
 from numpy.testing import assert_array_equal
+
+from harness import copy, function, launch, link, parameter
 
 
 def ck_run(*options):
