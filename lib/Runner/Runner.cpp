@@ -4,6 +4,7 @@
 #include "ck/Runtime/Npy.h"
 
 #include "llvm/ADT/STLExtras.h"
+#include "llvm/ADT/SmallVectorExtras.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/ToolOutputFile.h"
 
@@ -110,9 +111,7 @@ private:
   Error verify() {
     if (!options.verify)
       return Error::success();
-    std::vector<Array> inputs;
-    for (const std::optional<Array> &input : job.inputs)
-      inputs.push_back(*input);
+    auto inputs = map_to_vector(job.inputs, [](const auto &input) { return *input; });
     Expected<std::string> verdict = options.verify(job.function->name, job.call, inputs, outputs);
     if (!verdict)
       return verdict.takeError();

@@ -27,7 +27,8 @@ double ck::sim::timing::dispatchCycles(llvm::ArrayRef<Batch> batches, uint64_t p
       isQueued |= time > 0;
       freeFrom[time + (time > 0 ? following : cycles)] += started;
       left -= started;
-      if ((count -= started) == 0)
+      count -= started;
+      if (count == 0)
         freeFrom.erase(freeFrom.begin());
     }
   }

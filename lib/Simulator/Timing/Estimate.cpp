@@ -145,7 +145,8 @@ private:
   }
 
   double gridCycles(const Prices &full, double clock) const {
-    std::vector<Batch> batches;
+    llvm::SmallVector<Batch> batches;
+    batches.reserve(census.samples.size());
     for (const Census::Sample &sample : census.samples)
       batches.push_back({sample.population, full.cycles(sample.path)});
     const Path &longest = census.longest().path;

@@ -1,7 +1,7 @@
 // The few instructions that decide where a wave goes and what it addresses.
 //
 // A trip of a matmul's main loop has hundreds of instructions, of which a handful keep its counter
-// and its pointers. Executing only those passes over the trip a hundred times faster.
+// and its pointers. Executing only those passes over the trip quickly.
 
 #ifndef CK_LIB_SIMULATOR_TIMING_SLICE_H
 #define CK_LIB_SIMULATOR_TIMING_SLICE_H
