@@ -14,9 +14,7 @@ import sys
 import zlib
 
 import numpy as np
-from products import Product
-
-PIPELINES = "compute-v3 compute-v4 compute-v5 compute-v6 memory async ping-pong streaming".split()
+from products import PIPELINES, Product
 
 
 def random_case(rng):

@@ -7,20 +7,24 @@ import json
 import re
 import subprocess
 import tempfile
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
 CHIPS = ("gfx90a", "gfx942", "gfx950", "gfx1100", "gfx1201")
+PIPELINES = (
+    *("compute-v3", "compute-v4", "compute-v5", "compute-v6"),
+    *("memory", "async", "ping-pong", "streaming"),
+)
 
 
 def run(source, chip, inputs, flags=(), outputs=1):
-    """The arrays that the function in `source` gives for `inputs`."""
+    """The arrays that the function in `source`, MLIR or a code object, gives for `inputs`."""
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        (folder / "main.mlir").write_text(source)
-        command = ["ck-run", folder / "main.mlir", "--target", chip, "--device", "sim", *flags]
+        (folder / "main").write_bytes(source if isinstance(source, bytes) else source.encode())
+        command = ["ck-run", folder / "main", "--target", chip, "--device", "sim", *flags]
         for i, array in enumerate(inputs):
             np.save(folder / f"in{i}.npy", array)
             command += ["--input", folder / f"in{i}.npy"]
@@ -131,7 +135,14 @@ class Product:
         body = "".join(f"  {line}\n" for line in [*lines, f"return {final} : {result}"])
         return f"func.func @main(%a: {lhs}, %b: {rhs}{extra}) -> {result} {{\n{body}}}\n"
 
-    def check(self, chip, flags=(), seed=0):
+    def check_each(self, chip, flags, sizes):
+        """Compiles once, and checks with each of several dynamic sizes."""
+        command = ["ck-compile", "-", "--target", chip, *flags, "-o", "-"]
+        code_object = subprocess.check_output(command, input=self.source().encode())
+        for size in sizes:
+            replace(self, **size).check(chip, code_object=code_object)
+
+    def check(self, chip, flags=(), seed=0, code_object=None):
         rng = np.random.default_rng(seed)
         letters = self.letters()
         inputs = [rng.integers(-8, 9, self.shape(x)) for x in letters[: 2 + self.accumulates]]
@@ -140,5 +151,5 @@ class Product:
         lhs, rhs = inputs[0].astype(float) + self.shifts, inputs[1].astype(float)
         expected = np.einsum("{},{}->{}".format(*letters), lhs, rhs, optimize=True)
         expected = round_to(expected + (inputs[2] if self.accumulates else 0), self.result)
-        (actual,) = run(self.source(), chip, inputs, flags)
+        (actual,) = run(code_object or self.source(), chip, inputs, flags)
         np.testing.assert_array_equal(actual, expected, f"{self} on {chip} with {' '.join(flags)}")

@@ -1,0 +1,3 @@
+if(CK_ENABLE_COMPILER)
+  ck_unittest(RepeatabilityTest RepeatabilityTest.cpp LINK CKCompiler CKRuntime CKSimulator)
+endif()
