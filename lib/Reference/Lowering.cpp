@@ -95,8 +95,10 @@ static void orderLoops(RewriterBase &rewriter, linalg::GenericOp op) {
 LogicalResult reference::lowerToLLVM(ModuleOp module) {
   IRRewriter rewriter(module.getContext());
   module.walk([&](linalg::GenericOp op) { orderLoops(rewriter, op); });
+  // The C library has no rsqrt and no clamp.
   return runPasses(module, "convert-linalg-to-loops,expand-strided-metadata,lower-affine,"
-                           "func.func(arith-expand),convert-scf-to-cf,convert-math-to-libm,"
+                           "func.func(math-expand-ops{ops=rsqrt,clampf},arith-expand),"
+                           "convert-scf-to-cf,convert-math-to-libm,"
                            "convert-math-to-funcs,finalize-memref-to-llvm{use-generic-functions},"
                            "convert-to-llvm,reconcile-unrealized-casts");
 }

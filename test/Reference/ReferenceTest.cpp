@@ -166,7 +166,8 @@ TEST(Reference, LowersPaddingSoftmaxAndScalars) {
       %empty = tensor.empty() : tensor<2xf16>
       %y = linalg.softmax dimension(0) ins(%padded : tensor<2xf16>)
                                        outs(%empty : tensor<2xf16>) -> tensor<2xf16>
-      %erf = math.erf %fill : f16
+      %root = math.rsqrt %fill : f16
+      %erf = math.erf %root : f16
       return %y, %erf : tensor<2xf16>, f16
     })";
   std::vector<Array> inputs{array("f16", {1}, {2}), array("f16", {}, {1})};
