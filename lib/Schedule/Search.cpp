@@ -88,12 +88,20 @@ private:
       std::tie(refusalCloseness, refusal) = std::pair(closeness, why());
   }
 
+  /// The others would not be predicted to win, but can be asked for.
+  bool isPromising(const Preset &preset) const {
+    bool isThin = std::min(config.tile.m, config.tile.n) <= 32;
+    if (preset.transport == Transport::Bypass)
+      return isThin && problem.lhs.alongK && problem.rhs.alongK;
+    if (preset.transport == Transport::Direct)
+      return chip.generation == Generation::CDNA4 && limits.count > 1;
+    return preset.schedule == WaveSchedule::Intrawave &&
+           (preset.prefetch <= 2 || config.tile.m * config.tile.n <= 64 * 64);
+  }
+
   void tryPipelines() {
     for (const Preset &preset : allPresets()) {
-      // The others are never predicted to beat these, but can be asked for.
-      bool isTried = llvm::is_contained<llvm::StringRef>({"compute-v3", "compute-v4", "compute-v6", "memory", "async"}, preset.name);
-      if (request.has(Key::Pipeline) ? request.pipeline != preset.name
-                                     : !isTried || (preset.transport == Transport::Direct && chip.generation != Generation::CDNA4))
+      if (request.has(Key::Pipeline) ? request.pipeline != preset.name : !isPromising(preset))
         continue;
       preset.applyTo(config);
       // Transposing reads need single columns, which make the stores dearer.

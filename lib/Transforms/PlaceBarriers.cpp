@@ -72,6 +72,10 @@ public:
     }
     if (isa<ArriveOp>(op))
       pending.clear();
+    // Waiting for a copy before a product that does not need it would cut its time in flight short.
+    if (isa<MmaOp>(op))
+      for (auto &[copy, access] : pending)
+        access.barrier = nullptr;
     if (std::optional<LdsAccess> access = accessOf(op))
       return visitAccess(op, *access, pending);
 

@@ -164,8 +164,11 @@ LogicalResult stage(KernelOp kernel, const KernelSetup &setup) {
     const Distribution *from = distributionOf(convert.getSource()), *to = distributionOf(convert.getType());
     if (!from || !to)
       return convert.emitOpError("has no distributions; run --ck-distribute first");
-    if (planRedistribution(*from, *to, shapeOf(convert)).route == Redistribution::Route::Lds)
-      (llvm::any_of(convert->getUsers(), llvm::IsaPred<MmaOp>) ? operands : others).push_back(convert);
+    // A permute moves one word, and a product's operands are too large for that.
+    bool isOperand = llvm::any_of(convert->getUsers(), llvm::IsaPred<MmaOp>);
+    if (planRedistribution(*from, *to, shapeOf(convert)).route >=
+        (isOperand ? Redistribution::Route::Lanes : Redistribution::Route::Lds))
+      (isOperand ? operands : others).push_back(convert);
   }
   // The other conversions reuse the operands' LDS, and so cost no occupancy.
   int64_t operandBytes = 0;
