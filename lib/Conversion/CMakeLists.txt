@@ -4,7 +4,8 @@ ck_mlir_library(CKLinalgToCK
   LinalgToCK/ScalarRegion.cpp LinalgToCK/Shapes.cpp)
 
 ck_mlir_library(CKToLanes
-  CKToLanes/AccessPlan.cpp CKToLanes/BufferAccess.cpp CKToLanes/ExpandMath.cpp CKToLanes/Lane.cpp
+  CKToLanes/AccessPlan.cpp CKToLanes/BFloat.cpp
+  CKToLanes/BufferAccess.cpp CKToLanes/ExpandMath.cpp CKToLanes/Lane.cpp
   CKToLanes/LaneTile.cpp CKToLanes/LowerBody.cpp CKToLanes/LowerCompute.cpp
   CKToLanes/LowerMemory.cpp CKToLanes/LowerPartials.cpp CKToLanes/LowerToLanes.cpp
   CKToLanes/LowerToLLVM.cpp CKToLanes/Order.cpp CKToLanes/Scalars.cpp CKToLanes/Timeline.cpp

@@ -1,6 +1,6 @@
 // The structure of a tile program: its loops, branches and elementwise ops.
 
-#include "Lane.h"
+#include "BFloat.h"
 
 #include "mlir/IR/Matchers.h"
 #include "mlir/Transforms/RegionUtils.h"
@@ -149,10 +149,12 @@ void lowerSplat(Lane &lane, Value tile, Value scalar) {
 }
 
 void lowerElementwise(Lane &lane, Operation *op) {
-  lane.define(op->getResult(0), [&lane, op](LaneTile &self, ArrayRef<int64_t> registers) {
+  lane.define(op->getResult(0), [&lane, op, roundsInPairs = canRoundInPairs(op, lane.setup.chip)](LaneTile &self, ArrayRef<int64_t> registers) {
     auto operands = llvm::map_to_vector(op->getOperands(), [&](Value operand) {
       return isTile(operand) ? lane[operand].get(registers) : lane.scalars.of(operand);
     });
+    if (roundsInPairs && registers.size() % 2 == 0)
+      return self.set(registers, roundToBFloat(lane, operands.front()));
     Type type = vectorOf(std::ssize(registers), getElementTypeOrSelf(op->getResult(0)));
     self.set(registers, clone(lane.builder, op, type, operands)->getResult(0));
   });
