@@ -33,8 +33,8 @@ public:
 
   llvm::Expected<std::vector<Candidate>> run() {
     SmallVector<std::pair<double, MNK>, 0> tiles;
-    for (int64_t m : request.has(Key::Tile) ? Sizes{request.tile.m} : sides(problem.size.m, request.waves.m))
-      for (int64_t n : request.has(Key::Tile) ? Sizes{request.tile.n} : sides(problem.size.n, request.waves.n))
+    for (int64_t m : request.has(Key::Tile) ? Sizes{request.tile.m} : sides(problem.size.m, request.waves.m, problem.lhs))
+      for (int64_t n : request.has(Key::Tile) ? Sizes{request.tile.n} : sides(problem.size.n, request.waves.n, problem.rhs))
         tiles.emplace_back(roughTime(m, n), MNK{m, n});
     llvm::stable_sort(tiles, llvm::less_first());
     for (int64_t tried = 0; auto [guess, tile] : tiles) {
@@ -55,10 +55,13 @@ private:
   using Sizes = SmallVector<int64_t, 12>;
 
   /// Tile sides, without those that need as many tiles as a smaller one does.
-  Sizes sides(int64_t size, int64_t waves) const {
+  Sizes sides(int64_t size, int64_t waves, const Problem::Operand &operand) const {
     Sizes result;
     int64_t unit = std::max<int64_t>(instruction.n, instruction.unit == MatrixInstruction::Unit::VALU ? 8 : 16) * waves;
     for (int64_t side : {16, 32, 48, 64, 80, 96, 128, 160, 192, 224, 256}) {
+      // An operand that runs along this side is read in whole cache lines.
+      if (!operand.alongK && side > 32 && side % 64 != 0)
+        continue;
       side = static_cast<int64_t>(llvm::alignTo(side, unit));
       bool isEven = llvm::isPowerOf2_64(side) && side < 2 * size;
       if (result.empty() || (side != result.back() && (isEven || ceilDiv(size, side) < ceilDiv(size, result.back()))))
