@@ -65,8 +65,6 @@ public:
   void add(Pass *pass) override {
     const PassInfo *info = PassRegistry::getPassRegistry()->getPassInfo(pass->getPassID());
     StringRef name = info ? info->getPassArgument() : "";
-    if (const char *more = getenv("CK_SKIP"); more && is_contained(split(more, ','), name)) { delete pass; return; }
-    if (const char *more = getenv("CK_KEEP"); more && is_contained(split(more, ','), name)) return legacy::PassManager::add(pass);
     if (is_contained(skipped, name)) {
       delete pass;
       return;

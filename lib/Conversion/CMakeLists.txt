@@ -4,7 +4,7 @@ ck_mlir_library(CKLinalgToCK
   LinalgToCK/ScalarRegion.cpp LinalgToCK/Shapes.cpp)
 
 ck_mlir_library(CKToLanes
-  CKToLanes/AccessPlan.cpp CKToLanes/BFloat.cpp
+  CKToLanes/AccessPlan.cpp CKToLanes/BFloat.cpp CKToLanes/Lag.cpp CKToLanes/MainLoop.cpp
   CKToLanes/BufferAccess.cpp CKToLanes/ExpandMath.cpp CKToLanes/Lane.cpp
   CKToLanes/LaneTile.cpp CKToLanes/LowerBody.cpp CKToLanes/LowerCompute.cpp
   CKToLanes/LowerMemory.cpp CKToLanes/LowerPartials.cpp CKToLanes/LowerToLanes.cpp
