@@ -24,8 +24,8 @@ def CK_LoadOp : CK_Op<"load", [AttrSizedOperandSegments,
   }];
   let arguments = (ins Arg<CK_ViewType, "", [MemRead]>:$view, Variadic<Index>:$origin,
                        Optional<I1>:$enabled, Optional<CK_Tile>:$other,
-                       DefaultValuedOptionalAttr<DenseI64ArrayAttr, "{}">:$interior,
-                       DefaultValuedOptionalAttr<DenseI64ArrayAttr, "{}">:$unpadded);
+                       DefaultValuedAttr<DenseI64ArrayAttr, "{}">:$interior,
+                       DefaultValuedAttr<DenseI64ArrayAttr, "{}">:$unpadded);
   let results = (outs CK_Tile:$result);
   let assemblyFormat = [{
     $view `[` $origin `]` oilist(`if` $enabled | `else` $other | `interior` $interior
@@ -69,8 +69,8 @@ def CK_CopyOp : CK_Op<"copy", [AttrSizedOperandSegments]> {
   let arguments = (ins Arg<CK_ViewType, "", [MemRead]>:$view, Variadic<Index>:$origin,
                        Arg<CK_ViewType, "", [MemWrite]>:$buffer, Optional<I1>:$enabled,
                        ConfinedAttr<I64Attr, [IntPositive]>:$width,
-                       DefaultValuedOptionalAttr<DenseI64ArrayAttr, "{}">:$interior,
-                       DefaultValuedOptionalAttr<DenseI64ArrayAttr, "{}">:$unpadded);
+                       DefaultValuedAttr<DenseI64ArrayAttr, "{}">:$interior,
+                       DefaultValuedAttr<DenseI64ArrayAttr, "{}">:$unpadded);
   let assemblyFormat = [{
     $view `[` $origin `]` `to` $buffer `width` $width
     oilist(`if` $enabled | `interior` $interior | `unpadded` $unpadded)

@@ -40,7 +40,7 @@ public:
         return failure();
       plan.arguments.push_back(describeArgument(argument));
     }
-    if (failed(layOutWorkspace()) || failed(describeResults()) ||
+    if (failed(layOutWorkspace()) || failed(describeResults()) || !scalars.isValid() ||
         failed(visit(function.front(), number(1))) || !scalars.isValid())
       return failure();
     return plan;

@@ -69,6 +69,8 @@ static LogicalResult verifyInKernel(Operation *op) {
                            "scf.if, tensor.splat, memref.dim of a constant dimension, and arith "
                            "and math");
   for (Type type : op->getResultTypes()) {
+    if (isCK && isa<TensorType>(type) && !isStorable(getElementTypeOrSelf(type)))
+      return op->emitOpError() << "needs tiles of " << storableTypes;
     auto tile = dyn_cast<RankedTensorType>(type);
     if (tile ? !tile.hasStaticShape() || !isComputable(tile.getElementType()) ||
                    tile.getElementType().isIndex()

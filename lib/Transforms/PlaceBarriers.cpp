@@ -3,6 +3,7 @@
 
 #include "ck/Dialect/Indexing.h"
 #include "ck/Schedule/KernelSetup.h"
+#include "ck/Target/Lds.h"
 
 namespace ck {
 #define GEN_PASS_DEF_PLACEBARRIERS
@@ -119,10 +120,38 @@ private:
   const KernelSetup &setup;
 };
 
+/// A barrier counts the instructions of a copy, so the copy must come to a whole number of them.
+LogicalResult checkCopy(CopyOp copy, const KernelSetup &setup) {
+  int64_t widest = directToLdsBytes(setup.chip);
+  if (widest == 0 || setup.config.addressing != 32)
+    return copy.emitOpError("needs a chip that loads straight to LDS, and addressing=32");
+  auto buffer = copy.getBuffer().getDefiningOp<SharedOp>();
+  auto width = static_cast<int64_t>(copy.getWidth());
+  int64_t bytes = width * bytesOf(buffer.getType().getElementType());
+  if (bytes != 4 && bytes != widest)
+    return copy.emitOpError() << "moves " << bytes << " bytes for each lane, but "
+                              << setup.chip.name << " moves 4"
+                              << (widest == 4 ? "" : " or " + std::to_string(widest));
+  if (buffer.getBytes() % (bytes * setup.threads()) != 0)
+    return copy.emitOpError() << "needs a buffer that divides evenly among " << setup.threads()
+                              << " lanes";
+  IndexAnalysis analysis;
+  int along = copy.getView().getType().getRank() - buffer.getType().getRank() +
+              buffer.getLayoutOrDefault().innerDim;
+  if (isa<IotaOp>(rootOf(copy.getView())) ||
+      analysis.viewOf(copy.getView()).contiguity(along, width, analysis.context) < width)
+    return copy.emitOpError(
+        "needs a view of memory that is contiguous along the buffer's inner dimension");
+  return success();
+}
+
 LogicalResult placeBarriers(KernelOp kernel, const KernelSetup &setup) {
   for (SharedOp buffer : opsUnder<SharedOp>(kernel))
     if (!buffer.getOffset())
       return buffer.emitOpError("has no offset; run --ck-allocate-lds first");
+  for (CopyOp copy : opsUnder<CopyOp>(kernel))
+    if (failed(checkCopy(copy, setup)))
+      return failure();
   for (Pending pending; !Placer(setup).visit(kernel, pending);)
     pending.clear();
   return success();

@@ -1,6 +1,5 @@
 """Every example runs, and is right, on every chip."""
 
-# REQUIRES: compiler
 # RUN: %python %s %root/examples
 
 import sys

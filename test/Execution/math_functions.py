@@ -81,5 +81,19 @@ def binary(f, chip, op):
     f.check(chip, result, kernels=None, ulps=8)
 
 
+@case("isinf", "isnan", "isfinite")
+def classify(f, chip, name):
+    c = product_equal_to(f, POINTS.reshape(32, 64), "f32")
+    f.check(chip, f.elementwise(f"%y = math.{name} %a : f32", getattr(np, name), c, element="i1"))
+
+
+@case(2, 3, -1, 5, 0.5)
+def constant_power(f, chip, exponent):
+    c = product_equal_to(f, np.reshape(PAIRED, (8, 8)), "f32")
+    body = f"%e = arith.constant {float(exponent)} : f32  %y = math.powf %a, %e : f32"
+    result = f.elementwise(body, lambda x: np.float_power(x, np.full(x.shape, exponent)), c)
+    f.check(chip, result, ulps=8)
+
+
 with np.errstate(over="ignore"):
     main()

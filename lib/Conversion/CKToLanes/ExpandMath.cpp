@@ -206,7 +206,14 @@ LogicalResult expand(Op op, PatternRewriter &rewriter) {
   return success();
 }
 
+LogicalResult expandIsInfinite(math::IsInfOp op, PatternRewriter &rewriter) {
+  ImplicitLocOpBuilder builder(op.getLoc(), rewriter);
+  rewriter.replaceOp(op, Real{&builder, op.getOperand()}.abs().equals(infinity));
+  return success();
+}
+
 void addExpansions(RewritePatternSet &patterns) {
+  patterns.add(expandIsInfinite);
   patterns.add(expand<math::SinOp, sine>).add(expand<math::CosOp, cosine>);
   patterns.add(expand<math::TanOp, tangent>).add(expand<math::Atan2Op, angleOf>);
   patterns.add(expand<math::AsinOp, arcSine>).add(expand<math::AcosOp, arcCosine>);
@@ -242,6 +249,12 @@ bool needsExpansion(Operation *op) {
 } // namespace
 
 LogicalResult ck::expandMath(Operation *root) {
+  // The back end would ignore any other mode.
+  for (auto op : opsUnder<arith::TruncFOp>(root)) {
+    if (op.getRoundingmode() && op.getRoundingmode() != arith::RoundingMode::to_nearest_even)
+      return emitError(op.getLoc(), "'arith.truncf' can only round to nearest even");
+    op.removeRoundingmodeAttr();
+  }
   auto pending = [&] {
     return llvm::filter_to_vector(opsUnder<Operation *>(root), needsExpansion);
   };

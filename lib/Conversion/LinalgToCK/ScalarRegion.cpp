@@ -220,7 +220,7 @@ FailureOr<Value> ScalarRegion::evaluate(linalg::LinalgOp op, Value scalar, const
   llvm::SaveAndRestore deeper(depth, depth + 1);
   if (depth > deepestChain)
     return emitError(scalar.getLoc()) << "a chain of more than " << deepestChain
-                                      << " elementwise operations is past the limit of one kernel";
+                                      << " tensors and scalars is past the limit of one kernel";
   if (op)
     fused.insert(op);
   FailureOr<Value> value = isTensor ? produce(scalar, access) : compute(op, scalar, access);

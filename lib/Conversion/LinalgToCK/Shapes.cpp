@@ -147,6 +147,9 @@ LogicalResult Shapes::visit(Operation *op, ImplicitLocOpBuilder &builder) {
       return op->emitOpError("is not on tensors alone; --ck-memrefs-to-tensors takes memrefs");
     if (!hasLinearMaps(structured))
       return op->emitOpError("has an unsupported indexing map, which divides or takes symbols");
+    for (Operation &inner : *structured.getBlock())
+      if (!isMemoryEffectFree(&inner))
+        return inner.emitOpError("has an effect, which a linalg body may not");
     visitLoops(structured, builder);
     for (auto [result, init] : llvm::zip(op->getResults(), structured.getDpsInits()))
       shapes[result] = of(init);

@@ -1,0 +1,74 @@
+// RUN: ck-opt %s --ck-set-target=target=gfx942 --ck-tile | FileCheck %s
+
+!a = !ck.view<1x100x70xf16>
+!c = !ck.view<1x100x100xf32>
+
+// CHECK-LABEL: @a_product_loops_over_k
+// CHECK: %[[A:.+]] = ck.buffer %arg0
+// CHECK: %[[C:.+]] = ck.buffer %arg1
+// CHECK: ck.kernel "f" grid(%c1, %c2{{.*}}, %c4{{.*}}) work(
+// CHECK:   %[[SUM:.+]] = scf.for unsigned %[[K:.+]] = %c0{{.*}} to %c70 step %c16{{.*}} iter_args(%[[PARTIAL:.+]] =
+// CHECK-NEXT: %[[X:.+]] = ck.load %[[A]][{{.+}}, %[[ROW:.+]], %[[K]]] {{.*}} -> tensor<64x16xf16>
+// CHECK-NEXT: %[[Y:.+]] = ck.load %[[A]][{{.+}}, %[[COLUMN:.+]], %[[K]]] {{.*}} -> tensor<32x16xf16>
+// CHECK-NEXT: ck.mma %[[X]], %[[Y]], %[[PARTIAL]]
+// CHECK:   %[[R:.+]] = arith.negf %[[SUM]] : tensor<64x32xf32>
+// CHECK:   ck.store %[[R]], %[[C]][{{.+}}, %[[ROW]], %[[COLUMN]]]
+func.func @a_product_loops_over_k(%ma: memref<1x100x70xf16>, %mc: memref<1x100x100xf32>) {
+  %c1 = arith.constant 1 : index
+  %c70 = arith.constant 70 : index
+  %c100 = arith.constant 100 : index
+  %a = ck.buffer %ma : memref<1x100x70xf16> -> !a
+  %c = ck.buffer %mc : memref<1x100x100xf32> -> !c
+  ck.fusion "f" shape(%c1, %c100, %c100, %c70) config "tile=64x32x16"
+    lhs(%a : !a) { ^bb0(%x: f16): ck.yield %x : f16 }
+    rhs(%a : !a) { ^bb0(%x: f16): ck.yield %x : f16 }
+    outs(%c : !c) { ^bb0(%sum: f32): %r = arith.negf %sum : f32  ck.yield %r : f32 }
+  return
+}
+
+// CHECK-LABEL: @a_computed_operand_is_zeroed_past_k
+// CHECK: %[[E:.+]] = math.exp
+// CHECK: %[[ZERO:.+]] = arith.constant dense<0.0{{.*}}> : tensor<64x16xf16>
+// CHECK: %[[X:.+]] = arith.select %{{.+}}, %[[E]], %[[ZERO]]
+// CHECK: ck.mma %[[X]],
+func.func @a_computed_operand_is_zeroed_past_k(%ma: memref<1x100x70xf16>, %mc: memref<1x100x100xf32>) {
+  %c1 = arith.constant 1 : index
+  %c70 = arith.constant 70 : index
+  %c100 = arith.constant 100 : index
+  %a = ck.buffer %ma : memref<1x100x70xf16> -> !a
+  %c = ck.buffer %mc : memref<1x100x100xf32> -> !c
+  ck.fusion "f" shape(%c1, %c100, %c100, %c70) config "tile=64x32x16"
+    lhs(%a : !a) { ^bb0(%x: f16): %y = math.exp %x : f16  ck.yield %y : f16 }
+    rhs(%a : !a) { ^bb0(%x: f16): ck.yield %x : f16 }
+    outs(%c : !c) { ^bb0(%sum: f32): ck.yield %sum : f32 }
+  return
+}
+
+// CHECK-LABEL: @a_reduction_crosses_lanes_after_its_loop
+// CHECK: %[[COLUMNS:.+]] = scf.for
+// CHECK:   arith.maximumf {{.*}} : tensor<8x32xf32>
+// CHECK: %[[TOP:.+]] = ck.reduce maximumf %[[COLUMNS]] along 1
+// CHECK: ck.store %[[TOP]], {{.*}} : tensor<8xf32>
+func.func @a_reduction_crosses_lanes_after_its_loop(%mc: memref<1x100x100xf32>, %mr: memref<1x100x1xf32>) {
+  %c1 = arith.constant 1 : index
+  %c100 = arith.constant 100 : index
+  %c = ck.buffer %mc : memref<1x100x100xf32> -> !c
+  %r = ck.buffer %mr : memref<1x100x1xf32> -> !ck.view<1x100x1xf32>
+  ck.fusion "f" shape(%c1, %c100, %c1, %c100) combiner maximumf config "tile=8x1x32"
+    lhs(%c : !c) { ^bb0(%x: f32): ck.yield %x : f32 }
+    outs(%r : !ck.view<1x100x1xf32>) { ^bb0(%top: f32): ck.yield %top : f32 }
+  return
+}
+
+// CHECK-LABEL: @what_needs_no_tile_stays_scalar
+// CHECK: %[[ROOT:.+]] = math.sqrt %arg1 : f32
+// CHECK: %[[SPLAT:.+]] = tensor.splat %[[ROOT]] : tensor<8x32xf32>
+// CHECK: ck.store %[[SPLAT]]
+func.func @what_needs_no_tile_stays_scalar(%mc: memref<1x100x100xf32>, %x: f32) {
+  %c1 = arith.constant 1 : index
+  %c100 = arith.constant 100 : index
+  %c = ck.buffer %mc : memref<1x100x100xf32> -> !c
+  ck.fusion "f" shape(%c1, %c100, %c100, %c1) config "tile=8x32x1"
+    outs(%c : !c) { %y = math.sqrt %x : f32  ck.yield %y : f32 }
+  return
+}
