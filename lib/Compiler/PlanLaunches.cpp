@@ -101,6 +101,9 @@ private:
       if (buffer->hasAttr(zeroedAttrName) && !buffer.getType().hasStaticShape())
         return buffer.emitOpError() << "needs a static shape to be " << zeroedAttrName;
     }
+    // Static buffers go first, so that their offsets are plain numbers.
+    std::ranges::stable_partition(
+        buffers, [](memref::AllocOp buffer) { return buffer.getType().hasStaticShape(); });
     for (bool zeroed : {true, false}) {
       for (memref::AllocOp buffer : buffers) {
         if (buffer->hasAttr(zeroedAttrName) != zeroed || resultOf(buffer))

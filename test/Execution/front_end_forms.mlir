@@ -2,6 +2,7 @@
 
 // REQUIRES: compiler
 // RUN: %python %S/../Inputs/verify_each.py %s
+// RUN: ck-opt %s --split-input-file --ck-compile=target=gfx942 -o %t
 
 // KERNELS: 1
 func.func @unsigned_cast(%a: tensor<20x33xi8>, %b: tensor<33x24xi8>, %c: tensor<20x24xi32>)

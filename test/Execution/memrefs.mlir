@@ -2,6 +2,7 @@
 
 // REQUIRES: compiler
 // RUN: %python %S/../Inputs/verify_each.py %s
+// RUN: ck-opt %s --split-input-file --ck-compile=target=gfx942 -o %t
 
 // KERNELS: 1
 !a = memref<37x45xf16, strided<[51, 1], offset: 3>>
@@ -186,5 +187,40 @@ func.func @two_buffers_from_one_generic(%a: !m, %sum: !m, %difference: !m) {
     %d = arith.subf %y, %z : f32
     linalg.yield %s, %d : f32, f32
   }
+  return
+}
+
+// -----
+
+// KERNELS: 1
+!m = memref<40x40xf32>
+func.func @bias_is_first_read_after_the_product(%a: !m, %bias: !m, %c: !m) {
+  linalg.matmul ins(%a, %a : !m, !m) outs(%c : !m)
+  linalg.add ins(%c, %bias : !m, !m) outs(%c : !m)
+  return
+}
+
+// -----
+
+!m = memref<40x40xf32>
+!t = tensor<40x40xf32>
+func.func @tensors_between_memrefs(%a: !m, %b: !m, %c: !m) {
+  linalg.negf ins(%a : !m) outs(%b : !m)
+  %x = bufferization.to_tensor %b restrict : !m to !t
+  %y = linalg.matmul ins(%x, %x : !t, !t) outs(%x : !t) -> !t
+  bufferization.materialize_in_destination %y in writable %c : (!t, !m) -> ()
+  linalg.abs ins(%c : !m) outs(%a : !m)
+  return
+}
+
+// -----
+
+// KERNELS: 1
+// FLAGS:
+// FLAGS:
+!a = memref<37x45xf16, strided<[0, 1]>>
+!b = memref<45x29xf16, strided<[1, 1]>>
+func.func @rows_that_repeat_or_overlap(%a: !a, %b: !b, %c: memref<37x29xf32>) {
+  linalg.matmul ins(%a, %b : !a, !b) outs(%c : memref<37x29xf32>)
   return
 }

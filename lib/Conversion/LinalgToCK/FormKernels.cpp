@@ -52,10 +52,11 @@ public:
             /*read_only=*/true);
         host.stored[argument] = viewOf(buffer, argument);
       }
+    // A kernel takes in later ops, and with them buffers that are first read after its root.
+    for (auto load : llvm::to_vector(function.getOps<bufferization::ToTensorOp>()))
+      host.stored[load] = host.viewOfMemRef(load.getBuffer());
     for (Operation *op : live) {
       host.builder.setLoc(op->getLoc());
-      if (auto load = dyn_cast<bufferization::ToTensorOp>(op))
-        host.stored[load] = host.viewOfMemRef(load.getBuffer());
       if (startsKernel(op) && failed(formAround(cast<linalg::LinalgOp>(op))))
         return failure();
     }

@@ -50,9 +50,13 @@ public:
       copy.erase();
       builder.setInsertionPoint(op);
     }
-    if (auto structured = dyn_cast<DestinationStyleOpInterface>(op);
-        structured && structured.hasPureBufferSemantics())
+    if (auto store = dyn_cast<bufferization::MaterializeInDestinationOp>(op))
+      convertStore(store);
+    else if (auto structured = dyn_cast<DestinationStyleOpInterface>(op);
+             structured && structured.hasPureBufferSemantics())
       convertStructured(structured);
+    else if (auto load = dyn_cast<bufferization::ToTensorOp>(op))
+      convertLoad(load);
     else if (isa<memref::DeallocOp>(op) && op->getOperand(0).getDefiningOp<memref::AllocOp>())
       op->erase();
     else if (isa<func::ReturnOp>(op))
@@ -133,6 +137,23 @@ private:
     for (auto [memref, tensor] : llvm::zip(op.getDpsInits(), onTensors->getResults()))
       write(memref, tensor);
     op->erase();
+  }
+
+  Value castTo(Type type, Value tensor) {
+    return builder.createOrFold<tensor::CastOp>(type, tensor);
+  }
+
+  void convertLoad(bufferization::ToTensorOp op) {
+    op.replaceAllUsesWith(castTo(op.getType(), read(op.getBuffer())));
+    op.erase();
+  }
+
+  void convertStore(bufferization::MaterializeInDestinationOp op) {
+    if (op.getNumResults() > 0)
+      op.getResult().replaceAllUsesWith(castTo(op.getResult().getType(), op.getSource()));
+    else
+      write(op.getDest(), castTo(tensorTypeOf(op.getDest()), op.getSource()));
+    op.erase();
   }
 
   void storeBack(Operation *exit) {

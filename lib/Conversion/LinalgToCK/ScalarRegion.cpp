@@ -151,9 +151,10 @@ FailureOr<Value> ScalarRegion::produce(Value tensor, const Access &access) {
             ConstantOp::create(host.builder, type, cast<ElementsAttr>(constant.getValue()));
         return produce(tensor, access);
       })
-      .Default([&](Operation *) { // Only tensor.empty is left.
+      .Case([&](tensor::EmptyOp) {
         return arith::ConstantOp::create(builder, builder.getZeroAttr(element)).getResult();
-      });
+      })
+      .DefaultUnreachable("Shapes::analyse admits no other op");
 }
 
 FailureOr<Value> ScalarRegion::compute(linalg::LinalgOp op, Value scalar, const Access &access) {
