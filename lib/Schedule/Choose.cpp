@@ -147,16 +147,15 @@ private:
   FailureOr<Config> choose(const Problem &likely, const Config &wanted, StringRef when) {
     if (!fusion.isProduct())
       return chooseStreaming(wanted);
-    bool adapts = !hasStaticSizes(fusion) && !wanted.has(Key::Partition);
-    llvm::Expected<std::vector<Candidate>> ranked = rankConfigs(likely, chip, wanted, {.headroom = headroom, .willSplit = adapts});
-    if (!ranked && (headroom > 0 || adapts)) {
+    llvm::Expected<std::vector<Candidate>> ranked = rankConfigs(likely, chip, wanted, {.headroom = headroom});
+    if (!ranked && headroom > 0) {
       consumeError(ranked.takeError());
       ranked = rankConfigs(likely, chip, wanted);
     }
     if (!ranked)
       return emitError(fusion.getLoc()) << toString(ranked.takeError());
     auto &[config, prediction] = ranked->front();
-    if (adapts)
+    if (!hasStaticSizes(fusion) && !wanted.has(Key::Partition))
       adaptPartition(config, prediction);
     if (explain)
       emitRemark(fusion.getLoc()) << llvm::formatv(

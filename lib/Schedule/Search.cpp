@@ -112,6 +112,10 @@ private:
         config.columns = chip.generation == Generation::CDNA4 && !problem.rhs.alongK &&
                                  (config.rhs == Transport::Direct || problem.size.k >= 2048) ? 1 : 16;
       for (int64_t bytes : {64, 128, 256, 512}) {
+        // Half a cache line of k is fetched twice, which only RDNA's slower products can hide.
+        if (bytes == 64 && !chip.isRDNA() && (problem.lhs.alongK || problem.rhs.alongK) &&
+            problem.size.k * bytesOf(instruction.input) > bytes && instruction.k > 4)
+          continue;
         int64_t depth = std::max(bytes / bytesOf(instruction.input) / (instruction.k == 1 ? 4 : 1), instruction.k * request.waves.k);
         config.tile.k = request.has(Key::Tile) ? request.tile.k : depth;
         tryWaves(preset);
@@ -168,12 +172,9 @@ private:
                              "smaller tile or less prefetch", waves.volume(), workgroup.registers);
       });
 
-    // Partial sums are added in the first bank of registers.
-    bool canSplit = tile.m * tile.n <= 160 * waves.m * waves.n * chip.waveSize();
-    bool mustSplit = limits.willSplit || request.partition == PartitionKind::SplitK ||
-                     request.partition == PartitionKind::StreamK;
-    if (mustSplit && !canSplit && !request.has(Key::Waves))
-      return refuse(10'000, [] { return "its partial sums are too large to add in registers; use a smaller tile"; });
+    // More waves do as well, and their sums stay in the registers that the epilogue can read.
+    if (tile.m * tile.n > 160 * waves.m * waves.n * chip.waveSize() && !request.has(Key::Waves))
+      return refuse(10'000, [] { return "its sums crowd the registers; use a smaller tile, or give the waves"; });
 
     ++fitting;
     int64_t rows = ceilDiv(problem.size.m, tile.m), tiles = problem.batch * rows * ceilDiv(problem.size.n, tile.n);
@@ -193,7 +194,7 @@ private:
     auto allows = [&](PartitionKind kind, bool isPromising) {
       return request.has(Key::Partition) ? request.partition == kind : isPromising;
     };
-    bool isUneven = tiles % capacity != 0 && tiles < 16 * capacity && trips >= 2 && canSplit;
+    bool isUneven = tiles % capacity != 0 && tiles < 16 * capacity && trips >= 2;
 
     for (PartitionKind kind : {PartitionKind::DataParallel, PartitionKind::Persistent})
       if (allows(kind, kind == PartitionKind::DataParallel))

@@ -54,8 +54,6 @@ struct SearchLimits {
   size_t count = 1;
   /// Registers to leave unused, beyond the model's own margin.
   int64_t headroom = 0;
-  /// Whether the caller will make it a split-K kernel, whatever partition is chosen.
-  bool willSplit = false;
 };
 
 /// The best configs that have the keys of `request`, best first, with every key set. Fails with the

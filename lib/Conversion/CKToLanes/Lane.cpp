@@ -52,7 +52,8 @@ Value Lane::ldsAddress(const Index &offset) {
 }
 
 void Lane::defineStreamed(Value tile, SmallVector<Point> vectors, std::function<PendingRead(size_t)> read) {
-  constexpr int64_t registersInFlight = 64;
+  // 64 KiB from a workgroup is more than a compute unit can have in flight.
+  int64_t registersInFlight = std::min<int64_t>(64, 16384 / setup.threads());
   int64_t streams = llvm::count_if(*tile.getParentBlock(), [](Operation &op) {
     return isa<CollectOp>(op) || (isa<LoadOp>(op) && !cast<LoadOp>(op).getView().getType().getInLds());
   });
@@ -85,7 +86,7 @@ void Lane::defineStreamed(Value tile, SmallVector<Point> vectors, std::function<
 
 void Lane::finishReads(function_ref<bool(Operation *)> which) {
   llvm::erase_if(streamed, [&](Value tile) {
-    if (!which(tile.getDefiningOp()))
+    if (which && !which(tile.getDefiningOp()))
       return false;
     (*this)[tile].fillAll();
     return true;

@@ -43,8 +43,8 @@ public:
   /// ahead of their uses: far enough to overlap, and not so far that they fill the registers.
   void defineStreamed(mlir::Value tile, llvm::SmallVector<Point> vectors,
                       std::function<PendingRead(size_t)> read);
-  /// Issues all that is left of the streamed tiles that `which` selects.
-  void finishReads(llvm::function_ref<bool(mlir::Operation *)> which);
+  /// Issues all that is left of the streamed tiles that `which` selects; by default, of them all.
+  void finishReads(llvm::function_ref<bool(mlir::Operation *)> which = nullptr);
 
   mlir::ImplicitLocOpBuilder builder;
   const KernelSetup &setup;

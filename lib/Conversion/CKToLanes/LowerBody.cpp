@@ -79,7 +79,7 @@ private:
 
 /// What is filled on demand must not be filled inside a region and then used after it.
 void prepareRegions(Lane &lane, Operation *op) {
-  lane.finishReads([](Operation *) { return true; });
+  lane.finishReads();
   visitUsedValuesDefinedAbove(op->getRegions(), [&](OpOperand *use) {
     if (isTile(use->get()))
       lane[use->get()].fillAll();
@@ -89,8 +89,10 @@ void prepareRegions(Lane &lane, Operation *op) {
 LogicalResult lowerRegion(Lane &lane, Block &block, Crossing &crossing) {
   if (failed(lowerBody(lane, block)))
     return failure();
-  if (!crossing.types.empty())
-    scf::YieldOp::create(lane.builder, crossing.pack(block.getTerminator()->getOperands()));
+  SmallVector<Value> yielded = crossing.pack(block.getTerminator()->getOperands());
+  lane.finishReads();
+  if (!yielded.empty())
+    scf::YieldOp::create(lane.builder, yielded);
   return success();
 }
 
@@ -210,6 +212,5 @@ LogicalResult ck::lowerBody(Lane &lane, Block &body) {
     if (failed(result))
       return failure();
   }
-  lane.finishReads([](Operation *) { return true; });
   return success();
 }

@@ -55,7 +55,7 @@ static void waitForStores(Lane &lane) {
 void ck::lower(Lane &lane, ArriveOp op) {
   ImplicitLocOpBuilder &builder = lane.builder;
   Scalars &scalars = lane.scalars;
-  lane.finishReads([](Operation *) { return true; });
+  lane.finishReads();
   waitForStores(lane);
   BarrierOp::create(builder, nullptr);
 

@@ -42,6 +42,7 @@ public:
                         ROCDL::BlockIdXOp::create(lane.builder, builder.getI32Type()));
     if (failed(bindMemory(lane, kernel)) || failed(lowerBody(lane, *kernel.getBody())))
       return failure();
+    lane.finishReads();
     LLVM::ReturnOp::create(lane.builder, ValueRange());
     eraseDeadOps(function);
 

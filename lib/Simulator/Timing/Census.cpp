@@ -37,7 +37,31 @@ llvm::Expected<Census> Census::take(Walker &walker) {
     census.samples.push_back(
         {workgroup, std::min(stride, count - workgroup), std::move(*path), instructions});
   }
+  if (llvm::Error error = census.findBoundaries(walker))
+    return error;
   return census;
+}
+
+/// A grid often has a run of long workgroups and then one of short ones. Counting a few too many as
+/// long would add a whole round, so the place where they change is found by bisection.
+llvm::Error Census::findBoundaries(Walker &walker) {
+  constexpr double alike = 1.25;
+  for (size_t i = 0, walks = 32; i + 1 < samples.size() && walks > 0;) {
+    auto [shorter, longer] = std::minmax(samples[i].instructions, samples[i + 1].instructions);
+    if (samples[i].population == 1 || longer <= alike * shorter) {
+      ++i;
+      continue;
+    }
+    uint64_t kept = samples[i].population / 2, middle = samples[i].workgroup + kept;
+    llvm::Expected<Path> path = walker.findPath(middle);
+    if (!path)
+      return path.takeError();
+    double instructions = path->instructions(walker.graph);
+    uint64_t rest = std::exchange(samples[i].population, kept) - kept;
+    samples.insert(samples.begin() + i + 1, {middle, rest, std::move(*path), instructions});
+    --walks;
+  }
+  return llvm::Error::success();
 }
 
 const Census::Sample &Census::longest() const {

@@ -28,6 +28,9 @@ public:
   Path meanPath(const FlowGraph &graph) const;
 
   std::vector<Sample> samples;
+
+private:
+  llvm::Error findBoundaries(Walker &walker);
 };
 
 } // namespace ck::sim::timing
