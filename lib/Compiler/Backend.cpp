@@ -40,7 +40,8 @@ struct TieAccumulators : MachineFunctionPass {
     for (MachineBasicBlock &block : function)
       for (MachineInstr &instruction : block)
         if (instructions->getName(instruction.getOpcode()).starts_with("V_MFMA") &&
-            instruction.getOperand(accumulator).isReg() && !instruction.getOperand(result).isTied() &&
+            instruction.getOperand(accumulator).isReg() &&
+            !instruction.getOperand(result).isTied() &&
             !instruction.getOperand(result).isEarlyClobber())
           instruction.tieOperands(result, accumulator);
     return true;
@@ -50,12 +51,28 @@ struct TieAccumulators : MachineFunctionPass {
 /// The optional passes that find nothing to do in our kernels, or undo what was done on purpose.
 constexpr StringLiteral skipped[] = {
     // The instructions arrive in their final order.
-    "machine-scheduler", "postmisched", "post-RA-sched", "machine-sink", "sink",
+    "machine-scheduler",
+    "postmisched",
+    "post-RA-sched",
+    "machine-sink",
+    "sink",
     // Addresses and invariants are placed so as to keep few registers live.
-    "loop-reduce", "licm", "early-machinelicm", "machinelicm", "separate-const-offset-from-gep", "slsr",
-    "nary-reassociate", "early-cse", "gvn", "codegenprepare", "consthoist", "load-store-vectorizer",
+    "loop-reduce",
+    "licm",
+    "early-machinelicm",
+    "machinelicm",
+    "separate-const-offset-from-gep",
+    "slsr",
+    "nary-reassociate",
+    "early-cse",
+    "gvn",
+    "codegenprepare",
+    "consthoist",
+    "load-store-vectorizer",
     // These split accumulators into single registers, and drop the reads that keep division scalar.
-    "amdgpu-codegenprepare", "amdgpu-late-codegenprepare", "amdgpu-uniform-intrinsic-combine",
+    "amdgpu-codegenprepare",
+    "amdgpu-late-codegenprepare",
+    "amdgpu-uniform-intrinsic-combine",
     "amdgpu-atomic-optimizer",
 };
 
@@ -126,10 +143,11 @@ void Backend::prepare(Module &module) const {
       continue;
     function.addFnAttr("target-cpu", chip.name);
     function.setVisibility(GlobalValue::ProtectedVisibility);
-    for (StringRef unused : {"dispatch-ptr", "queue-ptr", "implicitarg-ptr", "dispatch-id", "heap-ptr",
-                             "hostcall-ptr", "multigrid-sync-arg", "default-queue", "completion-action",
-                             "lds-kernel-id", "flat-scratch-init", "workgroup-id-y", "workgroup-id-z",
-                             "workitem-id-y", "workitem-id-z", "cluster-id-x", "cluster-id-y", "cluster-id-z"})
+    for (StringRef unused :
+         {"dispatch-ptr", "queue-ptr", "implicitarg-ptr", "dispatch-id", "heap-ptr", "hostcall-ptr",
+          "multigrid-sync-arg", "default-queue", "completion-action", "lds-kernel-id",
+          "flat-scratch-init", "workgroup-id-y", "workgroup-id-z", "workitem-id-y", "workitem-id-z",
+          "cluster-id-x", "cluster-id-y", "cluster-id-z"})
       function.addFnAttr(("amdgpu-no-" + unused).str());
   }
 }

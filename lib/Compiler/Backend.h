@@ -11,7 +11,8 @@
 
 namespace ck {
 
-/// Changes no global option of LLVM, so that it can share libLLVM with a host and run on any thread.
+/// Changes no global option of LLVM, so that it can share libLLVM with a host and run on any
+/// thread.
 class Backend {
 public:
   static llvm::Expected<Backend> create(const Chip &chip);

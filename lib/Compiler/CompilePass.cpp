@@ -53,7 +53,8 @@ private:
     if (failed(runPipeline(front, module)) || failed(attachSavedConfigs(module)))
       return failure();
     OwningOpRef<ModuleOp> formed = module.clone();
-    bool canChoose = llvm::any_of(opsUnder<FusionOp>(module), [](FusionOp op) { return op.isProduct(); });
+    bool canChoose =
+        llvm::any_of(opsUnder<FusionOp>(module), [](FusionOp op) { return op.isProduct(); });
 
     auto lowerAgain = [&](int64_t headroom, StringRef format) {
       OwningOpRef<ModuleOp> copy = formed->clone();
@@ -68,7 +69,8 @@ private:
       if (!canChoose || !spills(module))
         break;
       if (options.explain)
-        emitRemark(module.getLoc()) << "registers were spilled; choosing again with " << more << " to spare";
+        emitRemark(module.getLoc())
+            << "registers were spilled; choosing again with " << more << " to spare";
       if (failed(lowerAgain(headroom = more, "hsaco")))
         return failure();
     }
@@ -99,7 +101,8 @@ private:
     Chip chip = *targetOf(module);
     NamedAttrList configs;
     for (const SavedConfig &entry : saved->entries)
-      if (entry.target == chip.name && entry.computeUnits == chip.computeUnits && !entry.problem.empty())
+      if (entry.target == chip.name && entry.computeUnits == chip.computeUnits &&
+          !entry.problem.empty())
         configs.set(entry.problem, StringAttr::get(module.getContext(), entry.config));
     module->setAttr(savedConfigsAttrName, configs.getDictionary(module.getContext()));
     return success();

@@ -23,8 +23,10 @@ namespace {
 
 struct PipelineOptions : PassPipelineOptions<PipelineOptions> {
   Option<std::string> target{*this, "target", llvm::cl::desc("The chip, such as gfx942")};
-  Option<std::string> config{*this, "config", llvm::cl::desc("KEY=VALUE,... for every matrix product")};
-  Option<int> computeUnits{*this, "compute-units", llvm::cl::desc("Plan for this many; zero means all")};
+  Option<std::string> config{*this, "config",
+                             llvm::cl::desc("KEY=VALUE,... for every matrix product")};
+  Option<int> computeUnits{*this, "compute-units",
+                           llvm::cl::desc("Plan for this many; zero means all")};
   Option<bool> explain{*this, "explain", llvm::cl::desc("Report what was fused and chosen")};
   Option<std::string> configs{*this, "configs", llvm::cl::desc("A file that ck-tune has saved")};
 };
@@ -35,8 +37,8 @@ void ck::registerDialects(DialectRegistry &registry) {
   registry.insert<CKDialect, affine::AffineDialect, amdgpu::AMDGPUDialect, arith::ArithDialect,
                   bufferization::BufferizationDialect, cf::ControlFlowDialect, func::FuncDialect,
                   gpu::GPUDialect, linalg::LinalgDialect, LLVM::LLVMDialect, math::MathDialect,
-                  memref::MemRefDialect, ROCDL::ROCDLDialect, scf::SCFDialect, tensor::TensorDialect,
-                  ub::UBDialect, vector::VectorDialect>();
+                  memref::MemRefDialect, ROCDL::ROCDLDialect, scf::SCFDialect,
+                  tensor::TensorDialect, ub::UBDialect, vector::VectorDialect>();
   ROCDL::registerROCDLTargetInterfaceExternalModels(registry);
   registerBuiltinDialectTranslation(registry);
   registerGPUDialectTranslation(registry);
@@ -56,8 +58,8 @@ void ck::registerPasses() {
   PassPipelineRegistration<PipelineOptions>(
       "ck-compile", "Compile linalg to a gpu.binary and its launches",
       [](OpPassManager &passes, const PipelineOptions &options) {
-        passes.addPass(createCompilePass(
-            {options.target, options.config, options.computeUnits, options.explain, options.configs}));
+        passes.addPass(createCompilePass({options.target, options.config, options.computeUnits,
+                                          options.explain, options.configs}));
       });
 }
 

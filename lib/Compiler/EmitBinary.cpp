@@ -24,7 +24,8 @@ struct EmitBinary : ck::impl::EmitBinaryBase<EmitBinary> {
     std::unique_ptr<llvm::Module> module =
         translateModuleToLLVMIR(kernels, context, "ck", /*disableVerification=*/true);
     if (!module)
-      return llvm::createStringError("the kernels are not in LLVM's dialect; run --ck-lower-to-llvm first");
+      return llvm::createStringError(
+          "the kernels are not in LLVM's dialect; run --ck-lower-to-llvm first");
     llvm::Expected<Backend> backend = Backend::create(chip);
     if (!backend)
       return backend.takeError();
@@ -57,11 +58,14 @@ struct EmitBinary : ck::impl::EmitBinaryBase<EmitBinary> {
         return signalPassFailure();
       }
       OpBuilder builder(kernels);
-      auto target = ROCDL::ROCDLTargetAttr::get(&getContext(), 2, "amdgcn-amd-amdhsa", chip->name, "", "500");
-      auto object = gpu::ObjectAttr::get(
-          target, format == "hsaco" ? gpu::CompilationTarget::Binary : gpu::CompilationTarget::Assembly,
-          builder.getStringAttr(*bytes), nullptr, nullptr);
-      gpu::BinaryOp::create(builder, kernels.getLoc(), kernels.getName(), nullptr, builder.getArrayAttr(object));
+      auto target =
+          ROCDL::ROCDLTargetAttr::get(&getContext(), 2, "amdgcn-amd-amdhsa", chip->name, "", "500");
+      auto object = gpu::ObjectAttr::get(target,
+                                         format == "hsaco" ? gpu::CompilationTarget::Binary
+                                                           : gpu::CompilationTarget::Assembly,
+                                         builder.getStringAttr(*bytes), nullptr, nullptr);
+      gpu::BinaryOp::create(builder, kernels.getLoc(), kernels.getName(), nullptr,
+                            builder.getArrayAttr(object));
       kernels.erase();
     }
   }

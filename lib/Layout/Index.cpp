@@ -31,7 +31,8 @@ static uint64_t bitsOf(Interval range, int64_t multiple) {
   if (range.min < 0)
     return ~uint64_t{0};
   auto below = [](int bit) { return llvm::maskTrailingOnes<uint64_t>(bit); };
-  return below(llvm::bit_width<uint64_t>(range.max)) & ~below(llvm::countr_zero<uint64_t>(multiple));
+  return below(llvm::bit_width<uint64_t>(range.max)) &
+         ~below(llvm::countr_zero<uint64_t>(multiple));
 }
 
 static Index makeOperation(Kind kind, const Index &lhs, const Index &rhs) {
@@ -199,9 +200,9 @@ Index divideExactly(const Index &x, int64_t divisor) {
   Index quotient = x.constant() / divisor;
   for (auto [atom, weight] : x.terms()) {
     int64_t common = std::gcd(weight, divisor);
-    quotient += common == divisor
-                    ? Index(atom, weight / divisor)
-                    : makeOperation(Kind::Quotient, Index(atom), divisor / common) * (weight / common);
+    quotient += common == divisor ? Index(atom, weight / divisor)
+                                  : makeOperation(Kind::Quotient, Index(atom), divisor / common) *
+                                        (weight / common);
   }
   return quotient;
 }
@@ -231,7 +232,8 @@ Index ck::operator*(const Index &a, const Index &b) {
   for (auto [x, xWeight] : a.summands)
     for (auto [y, yWeight] : b.summands) {
       auto [first, second] = x->id <= y->id ? std::pair(x, y) : std::pair(y, x);
-      product += makeOperation(Kind::Product, Index(first), Index(second)).scaled(xWeight * yWeight);
+      product +=
+          makeOperation(Kind::Product, Index(first), Index(second)).scaled(xWeight * yWeight);
     }
   return product;
 }
@@ -313,7 +315,8 @@ Index IndexContext::operation(Kind kind, const Index &lhs, const Index &rhs) {
   case Kind::Xor:
     atom.possibleBits = kind == Kind::And ? lhs.possibleBits() & rhs.possibleBits()
                                           : lhs.possibleBits() | rhs.possibleBits();
-    atom.range = {0, static_cast<int64_t>(std::min<uint64_t>(atom.possibleBits, Interval::unbounded))};
+    atom.range = {0,
+                  static_cast<int64_t>(std::min<uint64_t>(atom.possibleBits, Interval::unbounded))};
     atom.multiple = int64_t{1} << std::min(llvm::countr_zero(atom.possibleBits), 30);
     break;
   }

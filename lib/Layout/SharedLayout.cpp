@@ -173,7 +173,8 @@ SharedLayout ck::deriveSharedLayout(ArrayRef<int64_t> shape, int innerDim, int e
   };
 
   // The bits that pick a line of banks flip those that pick a vector within it. Each takes in turn
-  // the flips that help most, until none can improve. If conflicts remain, it starts again elsewhere.
+  // the flips that help most, until none can improve. If conflicts remain, it starts again
+  // elsewhere.
   constexpr int attempts = 8;
   int64_t elements = llvm::product_of(shape), best = cost();
   if (elements % line != 0)

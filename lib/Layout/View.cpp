@@ -80,7 +80,8 @@ static Coordinates anyPoint(const View &view, int dim, int64_t alignment, IndexC
   Coordinates point;
   for (auto [i, size] : llvm::enumerate(view.shape)) {
     int64_t step = static_cast<int>(i) == dim ? alignment : 1;
-    point.push_back(context.variable({0, std::max<int64_t>(size.range().max - 1, 0) / step}) * step);
+    point.push_back(context.variable({0, std::max<int64_t>(size.range().max - 1, 0) / step}) *
+                    step);
   }
   return point;
 }
@@ -99,9 +100,9 @@ int64_t View::contiguity(int dim, int64_t limit, IndexContext &context) const {
     point[dim] += element;
     Address address = resolve(point);
     auto sameForAll = [&](const Bound &bound) {
-      return !bound.value.has(probed) ||
-             (bound.value.termsWith(probed) == element &&
-              (bound.value - element).multiple() % width == 0 && bound.size.multiple() % width == 0);
+      return !bound.value.has(probed) || (bound.value.termsWith(probed) == element &&
+                                          (bound.value - element).multiple() % width == 0 &&
+                                          bound.size.multiple() % width == 0);
     };
     if (address.offset.termsWith(probed) == element && llvm::all_of(address.bounds, sameForAll))
       break;

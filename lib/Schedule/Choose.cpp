@@ -20,15 +20,17 @@ namespace {
 class Chooser {
 public:
   Chooser(FusionOp fusion, const Chip &chip, Config request, bool explain)
-      : fusion(fusion), chip(chip), request(std::move(request)), explain(explain), builder(fusion.getLoc(), fusion),
-        problem(describeProblem(fusion, analysis)) {
+      : fusion(fusion), chip(chip), request(std::move(request)), explain(explain),
+        builder(fusion.getLoc(), fusion), problem(describeProblem(fusion, analysis)) {
     if (auto spare = module->getAttrOfType<IntegerAttr>(headroomAttrName))
       headroom = spare.getInt();
   }
 
   LogicalResult run() {
     auto saved = module->getAttrOfType<DictionaryAttr>(savedConfigsAttrName);
-    StringAttr tuned = saved && request.str().empty() && hasStaticSizes(fusion) ? saved.getAs<StringAttr>(problem.key()) : nullptr;
+    StringAttr tuned = saved && request.str().empty() && hasStaticSizes(fusion)
+                           ? saved.getAs<StringAttr>(problem.key())
+                           : nullptr;
     if (llvm::Error error = request.parse(tuned ? tuned.getValue() : ""))
       return emitError(fusion.getLoc()) << toString(std::move(error));
     FailureOr<Config> config = choose(problem, request, tuned ? ", as saved" : "");
@@ -37,7 +39,9 @@ public:
 
     // A tile whose elements lie too far apart for a descriptor needs 64-bit addresses.
     bool hasVariants = fusion.isProduct() && !hasStaticSizes(fusion) && !request.has(Key::Tile);
-    Value isFar = request.has(Key::Addressing) ? Value() : overflowsDescriptors(hasVariants ? MNK{256, 256, 512} : config->tile);
+    Value isFar = request.has(Key::Addressing)
+                      ? Value()
+                      : overflowsDescriptors(hasVariants ? MNK{256, 256, 512} : config->tile);
     if (isFar && matchPattern(isFar, m_One()))
       reachFar(*config);
     else if (isFar && !matchPattern(isFar, m_Zero()) && failed(addFarVariant(isFar)))
@@ -88,12 +92,14 @@ private:
     };
     Problem few = problem;
     SmallVector<int64_t *> dynamic;
-    for (auto [size, field, name] : {std::tuple(fusion.getM(), &MNK::m, "m"), {fusion.getN(), &MNK::n, "n"}}) {
+    for (auto [size, field, name] :
+         {std::tuple(fusion.getM(), &MNK::m, "m"), {fusion.getN(), &MNK::n, "n"}}) {
       if (getConstantIntValue(size))
         continue;
       Problem slim = problem;
       slim.size.*field = thin / 2;
-      if (!add(slim, Scalar(builder, size).lessThan(thin + 1), Twine(" when ") + name + " is at most " + Twine(thin)))
+      if (!add(slim, Scalar(builder, size).lessThan(thin + 1),
+               Twine(" when ") + name + " is at most " + Twine(thin)))
         return failure();
       dynamic.push_back(&(few.size.*field));
     }
@@ -110,7 +116,8 @@ private:
         *size = *size * 3 / 4;
     Scalar tiles = Scalar(builder, fusion.getM()).ceilDiv(large.tile.m) *
                    Scalar(builder, fusion.getN()).ceilDiv(large.tile.n) * fusion.getBatch();
-    return success(add(few, tiles.lessThan(enough), " when there are fewer than " + Twine(enough) + " large tiles"));
+    return success(add(few, tiles.lessThan(enough),
+                       " when there are fewer than " + Twine(enough) + " large tiles"));
   }
 
   /// Splits whatever tiles are left over at run time, in as many parts as there is room for.
@@ -120,8 +127,9 @@ private:
     config.reduction = request.has(Key::Reduction) ? request.reduction : Reduction::Linear;
     // The last workgroup reads every part, so a large tile is worth few of them.
     config.splits = std::clamp<int64_t>(256 * 1024 / (config.tile.m * config.tile.n), 4, 32);
-    config.workgroups = std::max(1, chip.computeUnits / chip.computeUnitsPerProcessor()) *
-                        std::min<int64_t>(prediction.resident, std::max<int64_t>(1, 8 / config.waves.volume()));
+    config.workgroups =
+        std::max(1, chip.computeUnits / chip.computeUnitsPerProcessor()) *
+        std::min<int64_t>(prediction.resident, std::max<int64_t>(1, 8 / config.waves.volume()));
     config.mark({Key::Partition, Key::Sharing, Key::Reduction, Key::Splits, Key::Workgroups});
   }
 
@@ -130,16 +138,21 @@ private:
   Config chooseStreaming(Config config) {
     bool reduces = !fusion.isElementwise();
     int64_t rows = problem.size.m, columns = reduces ? problem.size.k : problem.size.n;
-    bool isTransposed = llvm::any_of(reduces ? fusion.getLhs() : fusion.getIns(),
-                                     [&](Value view) { return vectorWidth(view, 1, analysis) > vectorWidth(view, 2, analysis); });
-    auto upTo = [](int64_t size, int64_t most) { return std::min(static_cast<int64_t>(llvm::PowerOf2Ceil(std::max<int64_t>(size, 1))), most); };
+    bool isTransposed = llvm::any_of(reduces ? fusion.getLhs() : fusion.getIns(), [&](Value view) {
+      return vectorWidth(view, 1, analysis) > vectorWidth(view, 2, analysis);
+    });
+    auto upTo = [](int64_t size, int64_t most) {
+      return std::min(static_cast<int64_t>(llvm::PowerOf2Ceil(std::max<int64_t>(size, 1))), most);
+    };
     int64_t elements = 4096, height = isTransposed ? upTo(rows, 64) : 1;
     int64_t width = upTo(columns, elements / height);
     height = upTo(rows, elements / width);
     if (!config.has(Key::Tile))
       config.tile = reduces ? MNK{height, 1, width} : MNK{height, width, 1};
     if (!config.has(Key::Waves))
-      config.waves = {std::clamp<int64_t>(config.tile.volume() / 4 / chip.waveSize(), 1, 256 / chip.waveSize()), 1, 1};
+      config.waves = {
+          std::clamp<int64_t>(config.tile.volume() / 4 / chip.waveSize(), 1, 256 / chip.waveSize()),
+          1, 1};
     config.mark({Key::Tile, Key::Waves});
     return config;
   }
@@ -147,7 +160,8 @@ private:
   FailureOr<Config> choose(const Problem &likely, const Config &wanted, StringRef when) {
     if (!fusion.isProduct())
       return chooseStreaming(wanted);
-    llvm::Expected<std::vector<Candidate>> ranked = rankConfigs(likely, chip, wanted, {.headroom = headroom});
+    llvm::Expected<std::vector<Candidate>> ranked =
+        rankConfigs(likely, chip, wanted, {.headroom = headroom});
     if (!ranked && headroom > 0) {
       consumeError(ranked.takeError());
       ranked = rankConfigs(likely, chip, wanted);
@@ -159,27 +173,33 @@ private:
       adaptPartition(config, prediction);
     if (explain)
       emitRemark(fusion.getLoc()) << llvm::formatv(
-          "kernel '{0}' takes {1}{2}\n  The cost model finds nothing faster for {3} x {4}x{5}x{6}: {7:f1} us, paced by "
+          "kernel '{0}' takes {1}{2}\n  The cost model finds nothing faster for {3} x {4}x{5}x{6}: "
+          "{7:f1} us, paced by "
           "{8}, with about {9} registers, {10} bytes of LDS and {11} workgroups on a processor",
-          fusion.getName(), config.str(), when, likely.batch, likely.size.m, likely.size.n, likely.size.k,
-          prediction.microseconds, prediction.limit, prediction.registers, prediction.ldsBytes, prediction.resident);
+          fusion.getName(), config.str(), when, likely.batch, likely.size.m, likely.size.n,
+          likely.size.k, prediction.microseconds, prediction.limit, prediction.registers,
+          prediction.ldsBytes, prediction.resident);
     return config;
   }
 
   /// Whether the elements of some tile lie 2 GiB or more apart.
   Value overflowsDescriptors(MNK tile) {
     Scalar widest(builder, 0);
-    for (auto [views, rows, columns] : {std::tuple(fusion.getLhs(), tile.m, tile.k), {fusion.getRhs(), tile.n, tile.k},
-                                        {fusion.getIns(), tile.m, tile.n}, {fusion.getOuts(), tile.m, tile.n}})
+    for (auto [views, rows, columns] : {std::tuple(fusion.getLhs(), tile.m, tile.k),
+                                        {fusion.getRhs(), tile.n, tile.k},
+                                        {fusion.getIns(), tile.m, tile.n},
+                                        {fusion.getOuts(), tile.m, tile.n}})
       for (Value view : views) {
         Index extent = analysis.extentOf(view) * elementBytes(view);
         if (isa<IotaOp>(rootOf(view)) || extent.range().max < INT32_MAX)
           continue;
         const View &chain = analysis.viewOf(view);
-        std::optional<Index> down = chain.stride(1, analysis.context), across = chain.stride(2, analysis.context);
+        std::optional<Index> down = chain.stride(1, analysis.context),
+                             across = chain.stride(2, analysis.context);
         Scalar span = analysis.materialize(builder, extent);
         if (down && across && down->range().min >= 0 && across->range().min >= 0)
-          span = span.min(analysis.materialize(builder, (*down * rows + *across * columns) * elementBytes(view)));
+          span = span.min(analysis.materialize(builder, (*down * rows + *across * columns) *
+                                                            elementBytes(view)));
         widest = widest.max(span);
       }
     return Scalar(builder, INT32_MAX - 1).lessThan(widest);
@@ -201,8 +221,10 @@ Config completeTileProgram(KernelOp kernel, const Chip &chip, Config config) {
   if (!config.has(Key::Waves)) {
     config.waves = {2, 2, 1};
     kernel.walk([&](MmaOp mma) {
-      config.waves.m = std::gcd(config.waves.m, llvm::divideCeilSigned(shapeOf(mma.getLhs())[0], 16));
-      config.waves.n = std::gcd(config.waves.n, llvm::divideCeilSigned(shapeOf(mma.getRhs())[0], 16));
+      config.waves.m =
+          std::gcd(config.waves.m, llvm::divideCeilSigned(shapeOf(mma.getLhs())[0], 16));
+      config.waves.n =
+          std::gcd(config.waves.n, llvm::divideCeilSigned(shapeOf(mma.getRhs())[0], 16));
     });
   }
   if (!config.has(Key::Workgroups))

@@ -52,9 +52,9 @@ Field choice(StringRef name, T Config::*member, std::vector<std::pair<StringRef,
             return found != options.end();
           },
           [=](const Config &config) {
-            return llvm::find_if(options, [&](auto &option) {
-                     return option.second == config.*member;
-                   })->first.str();
+            return llvm::find_if(options,
+                                 [&](auto &option) { return option.second == config.*member; })
+                ->first.str();
           }};
 }
 
@@ -65,12 +65,11 @@ Field sizes(StringRef name, MNK Config::*member, int64_t most) {
             text.split(parts, 'x');
             MNK &value = config.*member = {};
             return parts.size() <= 3 &&
-                   llvm::all_of(llvm::zip(parts, std::array{&value.m, &value.n, &value.k}),
-                                [&](auto pair) {
-                                  auto [part, size] = pair;
-                                  return llvm::to_integer(part, *size, 10) && *size >= 1 &&
-                                         *size <= most;
-                                });
+                   llvm::all_of(
+                       llvm::zip(parts, std::array{&value.m, &value.n, &value.k}), [&](auto pair) {
+                         auto [part, size] = pair;
+                         return llvm::to_integer(part, *size, 10) && *size >= 1 && *size <= most;
+                       });
           },
           [=](const Config &config) {
             const MNK &value = config.*member;
@@ -95,7 +94,8 @@ const std::vector<Field> &fields() {
            return !text.empty();
          },
          [](const Config &config) { return config.instruction; }},
-        choice<int64_t>("columns", &Config::columns, {{"1", 1}, {"2", 2}, {"4", 4}, {"8", 8}, {"16", 16}}),
+        choice<int64_t>("columns", &Config::columns,
+                        {{"1", 1}, {"2", 2}, {"4", 4}, {"8", 8}, {"16", 16}}),
         choice("pipeline", &Config::pipeline, pipelines),
         number("prefetch", &Config::prefetch, 8),
         number("buffers", &Config::buffers, 8),

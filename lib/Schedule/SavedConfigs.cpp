@@ -13,9 +13,10 @@ namespace ck {
 
 static bool fromJSON(const json::Value &value, SavedConfig &entry, json::Path path) {
   json::ObjectMapper object(value, path);
-  return object && object.map("target", entry.target) && object.map("compute_units", entry.computeUnits) &&
-         object.map("problem", entry.problem) && object.map("config", entry.config) &&
-         object.mapOptional("device", entry.device) && object.mapOptional("microseconds", entry.microseconds);
+  return object && object.map("target", entry.target) &&
+         object.map("compute_units", entry.computeUnits) && object.map("problem", entry.problem) &&
+         object.map("config", entry.config) && object.mapOptional("device", entry.device) &&
+         object.mapOptional("microseconds", entry.microseconds);
 }
 
 static bool fromJSON(const json::Value &value, SavedConfigs &saved, json::Path path) {
@@ -33,7 +34,8 @@ static bool fromJSON(const json::Value &value, SavedConfigs &saved, json::Path p
 } // namespace ck
 
 Expected<SavedConfigs> SavedConfigs::parse(StringRef text) {
-  // The parser recurses. No string in this format holds a bracket, so counting them bounds its depth.
+  // The parser recurses. No string in this format holds a bracket, so counting them bounds its
+  // depth.
   constexpr int deepest = 16;
   for (int depth = 0; char c : text)
     if ((depth += (c == '[' || c == '{') - (c == ']' || c == '}')) > deepest)
@@ -59,15 +61,20 @@ Expected<SavedConfigs> SavedConfigs::read(StringRef path) {
 std::string SavedConfigs::str() const {
   json::Array configs;
   for (const SavedConfig &entry : entries)
-    configs.push_back(json::Object{{"target", entry.target},   {"compute_units", entry.computeUnits},
-                                   {"problem", entry.problem}, {"config", entry.config},
-                                   {"device", entry.device},   {"microseconds", entry.microseconds}});
-  return formatv("{0:2}\n", json::Value(json::Object{{"version", currentVersion}, {"configs", std::move(configs)}}));
+    configs.push_back(json::Object{{"target", entry.target},
+                                   {"compute_units", entry.computeUnits},
+                                   {"problem", entry.problem},
+                                   {"config", entry.config},
+                                   {"device", entry.device},
+                                   {"microseconds", entry.microseconds}});
+  return formatv("{0:2}\n", json::Value(json::Object{{"version", currentVersion},
+                                                     {"configs", std::move(configs)}}));
 }
 
 void SavedConfigs::set(SavedConfig entry) {
   std::erase_if(entries, [&](const SavedConfig &other) {
-    return other.target == entry.target && other.computeUnits == entry.computeUnits && other.problem == entry.problem;
+    return other.target == entry.target && other.computeUnits == entry.computeUnits &&
+           other.problem == entry.problem;
   });
   entries.push_back(std::move(entry));
 }

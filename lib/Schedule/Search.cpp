@@ -27,14 +27,17 @@ int64_t nearDivisor(int64_t rows, double ideal) {
 
 class Search {
 public:
-  Search(const Problem &problem, const Chip &chip, const Config &request, const MatrixInstruction &instruction,
-         SearchLimits limits)
-      : problem(problem), chip(chip), request(request), instruction(instruction), limits(limits), config(request) {}
+  Search(const Problem &problem, const Chip &chip, const Config &request,
+         const MatrixInstruction &instruction, SearchLimits limits)
+      : problem(problem), chip(chip), request(request), instruction(instruction), limits(limits),
+        config(request) {}
 
   llvm::Expected<std::vector<Candidate>> run() {
     SmallVector<std::pair<double, MNK>, 0> tiles;
-    for (int64_t m : request.has(Key::Tile) ? Sizes{request.tile.m} : sides(problem.size.m, request.waves.m, problem.lhs))
-      for (int64_t n : request.has(Key::Tile) ? Sizes{request.tile.n} : sides(problem.size.n, request.waves.n, problem.rhs))
+    for (int64_t m : request.has(Key::Tile) ? Sizes{request.tile.m}
+                                            : sides(problem.size.m, request.waves.m, problem.lhs))
+      for (int64_t n : request.has(Key::Tile) ? Sizes{request.tile.n}
+                                              : sides(problem.size.n, request.waves.n, problem.rhs))
         tiles.emplace_back(roughTime(m, n), MNK{m, n});
     llvm::stable_sort(tiles, llvm::less_first());
     for (int64_t tried = 0; auto [guess, tile] : tiles) {
@@ -45,7 +48,8 @@ public:
         break;
     }
     if (best.empty())
-      return llvm::createStringError("the config '" + request.str() + "' cannot fit " + chip.name + ": " + refusal);
+      return llvm::createStringError("the config '" + request.str() + "' cannot fit " + chip.name +
+                                     ": " + refusal);
     for (Candidate &candidate : best)
       complete(candidate.config);
     return best;
@@ -57,14 +61,17 @@ private:
   /// Tile sides, without those that need as many tiles as a smaller one does.
   Sizes sides(int64_t size, int64_t waves, const Problem::Operand &operand) const {
     Sizes result;
-    int64_t unit = std::max<int64_t>(instruction.n, instruction.unit == MatrixInstruction::Unit::VALU ? 8 : 16) * waves;
+    int64_t unit = std::max<int64_t>(instruction.n,
+                                     instruction.unit == MatrixInstruction::Unit::VALU ? 8 : 16) *
+                   waves;
     for (int64_t side : {16, 32, 48, 64, 80, 96, 128, 160, 192, 224, 256}) {
       // An operand that runs along this side is read in whole cache lines.
       if (!operand.alongK && side > 32 && side % 64 != 0)
         continue;
       side = static_cast<int64_t>(llvm::alignTo(side, unit));
       bool isEven = llvm::isPowerOf2_64(side) && side < 2 * size;
-      if (result.empty() || (side != result.back() && (isEven || ceilDiv(size, side) < ceilDiv(size, result.back()))))
+      if (result.empty() ||
+          (side != result.back() && (isEven || ceilDiv(size, side) < ceilDiv(size, result.back()))))
         result.push_back(side);
     }
     return result;
@@ -72,16 +79,22 @@ private:
 
   /// In nanoseconds, for the better of one workgroup per tile and an even split of the work.
   double roughTime(int64_t m, int64_t n) const {
-    double tiles = problem.batch * ceilDiv(problem.size.m, m) * ceilDiv(problem.size.n, n), outputs = m * n;
-    double units = chip.computeUnitsPerProcessor(), bytesPerNanosecond = units * (chip.chiplets > 1 ? 60 : 120);
-    double products = outputs * instruction.cycles / (instruction.m * instruction.n * instruction.k) /
-                      Chip::simdsPerProcessor / chip.loadedGigahertz;
-    double loads = (std::min(m, problem.size.m) * problem.lhs.bytes + std::min(n, problem.size.n) * problem.rhs.bytes) /
+    double tiles = problem.batch * ceilDiv(problem.size.m, m) * ceilDiv(problem.size.n, n),
+           outputs = m * n;
+    double units = chip.computeUnitsPerProcessor(),
+           bytesPerNanosecond = units * (chip.chiplets > 1 ? 60 : 120);
+    double products = outputs * instruction.cycles /
+                      (instruction.m * instruction.n * instruction.k) / Chip::simdsPerProcessor /
+                      chip.loadedGigahertz;
+    double loads = (std::min(m, problem.size.m) * problem.lhs.bytes +
+                    std::min(n, problem.size.n) * problem.rhs.bytes) /
                    bytesPerNanosecond;
     double each = problem.size.k * (std::max(products, loads) + 0.25 * std::min(products, loads));
-    double partial = outputs * 4 / bytesPerNanosecond, stores = outputs * problem.epilogueBytes / bytesPerNanosecond;
+    double partial = outputs * 4 / bytesPerNanosecond,
+           stores = outputs * problem.epilogueBytes / bytesPerNanosecond;
     double whole = std::ceil(tiles / processors) * (each + stores);
-    double split = tiles / processors * (each + stores) + 1500 + partial * (1 + std::max(2.0, processors / tiles));
+    double split = tiles / processors * (each + stores) + 1500 +
+                   partial * (1 + std::max(2.0, processors / tiles));
     // Odd factors seldom divide well among lanes and waves.
     return std::min(whole, split) * (m % 32 || n % 32 ? 1.05 : 1);
   }
@@ -110,13 +123,16 @@ private:
       // Transposing reads need single columns, which make the stores dearer.
       if (!request.has(Key::Columns))
         config.columns = chip.generation == Generation::CDNA4 && !problem.rhs.alongK &&
-                                 (config.rhs == Transport::Direct || problem.size.k >= 2048) ? 1 : 16;
+                                 (config.rhs == Transport::Direct || problem.size.k >= 2048)
+                             ? 1
+                             : 16;
       for (int64_t bytes : {64, 128, 256, 512}) {
         // Half a cache line of k is fetched twice, which only RDNA's slower products can hide.
         if (bytes == 64 && !chip.isRDNA() && (problem.lhs.alongK || problem.rhs.alongK) &&
             problem.size.k * bytesOf(instruction.input) > bytes && instruction.k > 4)
           continue;
-        int64_t depth = std::max(bytes / bytesOf(instruction.input) / (instruction.k == 1 ? 4 : 1), instruction.k * request.waves.k);
+        int64_t depth = std::max(bytes / bytesOf(instruction.input) / (instruction.k == 1 ? 4 : 1),
+                                 instruction.k * request.waves.k);
         config.tile.k = request.has(Key::Tile) ? request.tile.k : depth;
         tryWaves(preset);
         if (request.has(Key::Tile) || (depth >= problem.size.k && !best.empty()))
@@ -134,7 +150,8 @@ private:
     const MNK &tile = config.tile;
     for (int64_t total : {1, 2, 4, 8})
       for (int64_t k : {1, 2, 4}) {
-        if (k > total || (preset.waves && total != preset.waves) || (preset.kWaves && k != preset.kWaves))
+        if (k > total || (preset.waves && total != preset.waves) ||
+            (preset.kWaves && k != preset.kWaves))
           continue;
         std::optional<MNK> chosen;
         for (int64_t m = total / k; m >= 1; m /= 2) {
@@ -149,7 +166,8 @@ private:
   }
 
   bool divides(MNK waves) const {
-    return config.tile.m % (waves.m * instruction.m) == 0 && config.tile.n % (waves.n * instruction.n) == 0 &&
+    return config.tile.m % (waves.m * instruction.m) == 0 &&
+           config.tile.n % (waves.n * instruction.n) == 0 &&
            config.tile.k % (waves.k * instruction.k) == 0;
   }
 
@@ -157,33 +175,44 @@ private:
     const MNK &tile = config.tile, &waves = config.waves;
     if (!divides(waves))
       return refuse(1, [&] {
-        return llvm::formatv("the tile must be a multiple of {0}x{1}x{2}, which is {3} times the waves",
-                             waves.m * instruction.m, waves.n * instruction.n, waves.k * instruction.k, instruction.name);
+        return llvm::formatv(
+            "the tile must be a multiple of {0}x{1}x{2}, which is {3} times the waves",
+            waves.m * instruction.m, waves.n * instruction.n, waves.k * instruction.k,
+            instruction.name);
       });
     WorkgroupModel workgroup(problem, chip, instruction, config, limits.headroom);
     if (workgroup.ldsBytes > chip.lds.bytesPerWorkgroup)
       return refuse(2, [&] {
-        return llvm::formatv("it needs {0} bytes of LDS, but there are {1}; use a smaller tile or fewer buffers",
-                             workgroup.ldsBytes, chip.lds.bytesPerWorkgroup);
+        return llvm::formatv(
+            "it needs {0} bytes of LDS, but there are {1}; use a smaller tile or fewer buffers",
+            workgroup.ldsBytes, chip.lds.bytesPerWorkgroup);
       });
     if (workgroup.resident == 0 || waves.volume() * chip.waveSize() > 1024)
       return refuse(10'000 - static_cast<int>(std::min<int64_t>(workgroup.registers, 9000)), [&] {
-        return llvm::formatv("its {0} waves need about {1} registers each, which is more than there are; use a "
-                             "smaller tile or less prefetch", waves.volume(), workgroup.registers);
+        return llvm::formatv(
+            "its {0} waves need about {1} registers each, which is more than there are; use a "
+            "smaller tile or less prefetch",
+            waves.volume(), workgroup.registers);
       });
 
     // More waves do as well, and their sums stay in the registers that the epilogue can read.
     if (tile.m * tile.n > 160 * waves.m * waves.n * chip.waveSize() && !request.has(Key::Waves))
-      return refuse(10'000, [] { return "its sums crowd the registers; use a smaller tile, or give the waves"; });
+      return refuse(10'000, [] {
+        return "its sums crowd the registers; use a smaller tile, or give the waves";
+      });
 
     ++fitting;
-    int64_t rows = ceilDiv(problem.size.m, tile.m), tiles = problem.batch * rows * ceilDiv(problem.size.n, tile.n);
-    int64_t capacity = processors * workgroup.resident, trips = ceilDiv(problem.size.k, tile.k * config.unroll());
+    int64_t rows = ceilDiv(problem.size.m, tile.m),
+            tiles = problem.batch * rows * ceilDiv(problem.size.n, tile.n);
+    int64_t capacity = processors * workgroup.resident,
+            trips = ceilDiv(problem.size.k, tile.k * config.unroll());
     // The block of tiles that share an L2 has the shortest edges when it is square.
     if (!request.has(Key::Group))
-      config.group = nearDivisor(rows, std::sqrt(static_cast<double>(std::min(tiles, capacity)) / chip.chiplets *
-                                                 workgroup.rhsBytes / workgroup.lhsBytes));
-    auto attempt = [&](PartitionKind kind, Sharing sharing, int64_t round, int64_t splits, Reduction reduction) {
+      config.group =
+          nearDivisor(rows, std::sqrt(static_cast<double>(std::min(tiles, capacity)) /
+                                      chip.chiplets * workgroup.rhsBytes / workgroup.lhsBytes));
+    auto attempt = [&](PartitionKind kind, Sharing sharing, int64_t round, int64_t splits,
+                       Reduction reduction) {
       config.partition = kind;
       config.sharing = request.has(Key::Sharing) ? request.sharing : sharing;
       config.workgroups = request.has(Key::Workgroups) ? request.workgroups : round;
@@ -202,10 +231,12 @@ private:
     if (allows(PartitionKind::SplitK, isUneven)) {
       int64_t left = tiles % capacity, last = 0;
       for (int64_t room : {processors / 2, processors, 2 * processors, capacity}) {
-        int64_t splits = std::clamp<int64_t>(std::min(room, capacity) / std::max<int64_t>(left, 1), 2, 1024);
+        int64_t splits =
+            std::clamp<int64_t>(std::min(room, capacity) / std::max<int64_t>(left, 1), 2, 1024);
         bool isTooMany = left != tiles && left * splits > capacity && !request.has(Key::Partition);
         if (std::exchange(last, splits) != splits && !isTooMany)
-          attempt(PartitionKind::SplitK, left == tiles || left == 0 ? Sharing::All : Sharing::Remainder, capacity, splits,
+          attempt(PartitionKind::SplitK,
+                  left == tiles || left == 0 ? Sharing::All : Sharing::Remainder, capacity, splits,
                   splits == 2 ? Reduction::Tree : Reduction::Linear);
       }
     }
@@ -236,7 +267,8 @@ private:
   /// Marks the keys that matter to this config.
   void complete(Config &chosen) const {
     chosen.instruction = instruction.name;
-    chosen.mark({Key::Tile, Key::Waves, Key::Instruction, Key::Pipeline, Key::Partition, Key::Group});
+    chosen.mark(
+        {Key::Tile, Key::Waves, Key::Instruction, Key::Pipeline, Key::Partition, Key::Group});
     if (chosen.columns == 1)
       chosen.mark({Key::Columns});
     if (chosen.partition != PartitionKind::DataParallel)
@@ -267,12 +299,15 @@ private:
 llvm::Expected<std::vector<Candidate>> ck::rankConfigs(const Problem &problem, const Chip &chip,
                                                        const Config &request, SearchLimits limits) {
   auto instructions = instructionsFor(chip, problem.input);
-  auto names = llvm::to_vector(llvm::map_range(instructions, [](auto *i) { return llvm::StringRef(i->name); }));
+  auto names = llvm::to_vector(
+      llvm::map_range(instructions, [](auto *i) { return llvm::StringRef(i->name); }));
   if (request.has(Key::Instruction))
-    llvm::erase_if(instructions, [&](auto *instruction) { return instruction->name != request.instruction; });
+    llvm::erase_if(instructions,
+                   [&](auto *instruction) { return instruction->name != request.instruction; });
   if (instructions.empty())
-    return llvm::createStringError(chip.name + " has no instruction '" + request.instruction + "' for " +
-                                   nameOf(problem.input) + "; it has " + llvm::join(names, ", "));
+    return llvm::createStringError(chip.name + " has no instruction '" + request.instruction +
+                                   "' for " + nameOf(problem.input) + "; it has " +
+                                   llvm::join(names, ", "));
   // A tile that is too shallow for the preferred instruction may suit another.
   const auto *fitting = llvm::find_if(instructions, [&](const MatrixInstruction *instruction) {
     return !request.has(Key::Tile) || request.tile.k % (instruction->k * request.waves.k) == 0;
@@ -280,14 +315,17 @@ llvm::Expected<std::vector<Candidate>> ck::rankConfigs(const Problem &problem, c
   Problem nonEmpty = problem;
   for (int64_t *size : {&nonEmpty.batch, &nonEmpty.size.m, &nonEmpty.size.n, &nonEmpty.size.k})
     *size = std::max<int64_t>(*size, 1);
-  return Search(nonEmpty, chip, request, fitting == instructions.end() ? *instructions.front() : **fitting, limits).run();
+  return Search(nonEmpty, chip, request,
+                fitting == instructions.end() ? *instructions.front() : **fitting, limits)
+      .run();
 }
 
 std::string Problem::key() const {
   auto describe = [](const Operand &operand) {
     return llvm::formatv("{0}x{1}B{2}{3}", operand.width, operand.bytes, operand.alongK ? "k" : "t",
-                         operand.isPlain ? "" : "+").str();
+                         operand.isPlain ? "" : "+")
+        .str();
   };
-  return llvm::formatv("{0}x{1}x{2}x{3} {4} {5} {6} {7}B", batch, size.m, size.n, size.k, nameOf(input),
-                       describe(lhs), describe(rhs), epilogueBytes);
+  return llvm::formatv("{0}x{1}x{2}x{3} {4} {5} {6} {7}B", batch, size.m, size.n, size.k,
+                       nameOf(input), describe(lhs), describe(rhs), epilogueBytes);
 }

@@ -57,7 +57,7 @@ OperandCost costOf(const Problem::Operand &operand, OperandShape shape, const Ch
   double lines = (run + lineBytes - std::min<double>(operand.alignment, int64_t(run) & -int64_t(run))) / run;
   if (!operand.alongK && shape.rows >= shape.rowsPresent)
     lines = 1;
-  cost.requested = cost.bytes * (1 + (lines - 1) * (operand.alongK ? C(0, 0.875) : C(1, 0.824)));
+  cost.requested = cost.bytes * (1 + (lines - 1) * (operand.alongK ? C(0, 1.04) : C(1, 0.891)));
   cost.cache = waves * cost.loads * lanes / 64 * (width * loaded > 4 ? 16 : 4) * (bypasses ? 4 : 1);
   if (bypasses)
     return cost;
@@ -69,12 +69,12 @@ OperandCost costOf(const Problem::Operand &operand, OperandShape shape, const Ch
   double writes = cost.isDirect ? 0 : perLane * element / writeBytes;
   double readBytes = std::min(readsTransposed ? 8.0 : 16.0, heldK * element);
   double reads = fragments * heldK * element / readBytes;
-  cost.lds = waves * (reads * ldsReadCycles(chip, readBytes) + writes * ldsWriteCycles(chip, writeBytes) * C(2, 0.793)) +
+  cost.lds = waves * (reads * ldsReadCycles(chip, readBytes) + writes * ldsWriteCycles(chip, writeBytes) * (writeBytes < 16 ? C(63, 1.5) : C(2, 1.24))) +
              (cost.isDirect ? elements * element / 128 : 0);
   cost.vectorInstructions = (permutes ? perLane * element / 4 : 0) + (operand.isPlain ? 0 : 2 * perLane);
   // Each pattern of the swizzle has an address of its own.
   cost.registers += (permutes || !operand.isPlain ? 4 : 0) + std::min(reads / fragments, 8.0) + std::min(writes, permutes ? 4.0 : 2.0);
-  cost.instructions += C(3, 1.5) * (reads + writes) + cost.vectorInstructions;
+  cost.instructions += C(3, 1.27) * (reads + writes) + C(62, 1.5) * cost.vectorInstructions;
   return cost;
 }
 
@@ -118,28 +118,28 @@ WorkgroupModel::WorkgroupModel(const Problem &problem, const Chip &chip, const M
   if (sums > 256 || registers - (instruction.unit == MatrixInstruction::Unit::MFMA ? sums : 0) > 256)
     resident = 0;
 
-  double slot = chip.isRDNA() ? C(4, 1.47) : 4, products = repeats.volume(), units = chip.computeUnitsPerProcessor();
+  double slot = chip.isRDNA() ? C(4, 1.42) : 4, products = repeats.volume(), units = chip.computeUnitsPerProcessor();
   double vector = a.vectorInstructions + b.vectorInstructions;
-  matrix = products * instruction.cycles + vector * (chip.isRDNA() ? C(5, 2.71) : C(6, 4.66));
-  issue = slot * (products + a.instructions + b.instructions + C(7, 14.5));
+  matrix = products * instruction.cycles + vector * (chip.isRDNA() ? C(5, 2.86) : C(6, 1));
+  issue = slot * (products + a.instructions + b.instructions + C(7, 11.8));
   lds = (a.lds + b.lds) / units;
   cache = (a.cache + b.cache) / units;
   lhsBytes = a.bytes;
   rhsBytes = b.bytes;
   requested = a.requested + b.requested;
   // A copy cannot start until its buffer has been read, where a load need only wait for a register.
-  depth = a.isDirect || b.isDirect ? std::max(0.3, config.buffers - C(8, 1.61)) : config.prefetch - C(9, 0.25);
+  depth = a.isDirect || b.isDirect ? std::max(0.3, config.buffers - C(8, 1.64)) : config.prefetch - C(9, 0.347);
 
   // Part of a step's products can cover the barriers and the LDS's round trips.
   double barriers = !isStaged ? 0 : config.buffers == 1 ? 2 : 1;
   double wavesPerSimd = std::ceil(double(waves.volume()) / Chip::simdsPerProcessor);
-  exposed = barriers * C(10, 13.2) +
-            std::max(0.0, barriers * C(11, 156) + (config.buffers == 1 ? C(12, 0.683) : C(13, 0.0909)) * lds - matrix * wavesPerSimd * C(14, 0.196)) +
+  exposed = barriers * C(10, 12.9) +
+            std::max(0.0, barriers * C(11, 150) + (config.buffers == 1 ? C(12, 0.505) : C(13, 0.0813)) * lds - matrix * wavesPerSimd * C(14, 0.119)) +
             (config.schedule == WaveSchedule::Intrawave ? 0 : 150);
-  prologue = slot * wavesPerSimd * (C(15, 66.7) + C(16, 32.4) * (a.loads + b.loads) + sums);
+  prologue = slot * wavesPerSimd * (C(15, 63) + C(16, 32.4) * (a.loads + b.loads) + sums);
   double outputs = tile.m * tile.n, vectors = outputs / chip.waveSize();
   epilogue = std::max(outputs * problem.epilogueBytes / C(17, 66.7) / units * (columns == 2 ? C(18, 1.25) : 1),
-                      vectors * (problem.epilogueOps + C(19, 1.65)) * slot / std::min<double>(waves.volume(), Chip::simdsPerProcessor)) +
-             (waves.k > 1 ? C(20, 188) + vectors * waves.k * (columns % 4 == 0 ? C(21, 7.93) : C(22, 22.5)) / units
-              : columns == 1 ? vectors * C(23, 6.55) / units : 0);
+                      vectors * (problem.epilogueOps + C(19, 1.87)) * slot / std::min<double>(waves.volume(), Chip::simdsPerProcessor)) +
+             (waves.k > 1 ? C(20, 142) + vectors * waves.k * (columns % 4 == 0 ? C(21, 6.71) : C(22, 20.6)) / units
+              : columns == 1 ? vectors * C(23, 6.81) / units : 0);
 }

@@ -22,7 +22,8 @@ ProductLayout ck::layOutProduct(const MatrixInstruction &instruction, MNK tile, 
   int64_t interleave = std::gcd(repeats.n, columnRun);
   // A lane takes its k for several instructions from one 128-bit read.
   int64_t laneK = instruction.rhs().count(Holder::Register);
-  int64_t pack = std::gcd(repeats.k, std::max<int64_t>(1, 16 / (laneK * bytesOf(instruction.input))));
+  int64_t pack =
+      std::gcd(repeats.k, std::max<int64_t>(1, 16 / (laneK * bytesOf(instruction.input))));
 
   // Waves come before repeats in significance, so that an address is a wave's part plus a constant
   // with no carry between them, even when the repeats are not a power of two.

@@ -70,46 +70,62 @@ Value Combiner::arrive(Builder &builder, Value counter, Value expected, bool onl
 Combiner::Outcome Combiner::atomically(Builder &builder, Value partial,
                                        const Contributors &all) const {
   Value isShared = Scalar(builder, 1).lessThan(all.count);
-  Value isLast = when(builder, isShared, [&]() -> Values {
-    PublishOp::create(builder, partial, slots, all.tile, /*add=*/true);
-    return {arrive(builder, all.tile, all.count)};
-  }, truth(builder, true))[0];
-  Value total = when(builder, arith::AndIOp::create(builder, isShared, isLast), [&]() -> Values {
-    return {CollectOp::create(builder, tile, slots, all.tile, nullptr, /*clear=*/true)};
-  }, partial)[0];
+  Value isLast = when(
+      builder, isShared,
+      [&]() -> Values {
+        PublishOp::create(builder, partial, slots, all.tile, /*add=*/true);
+        return {arrive(builder, all.tile, all.count)};
+      },
+      truth(builder, true))[0];
+  Value total = when(
+      builder, arith::AndIOp::create(builder, isShared, isLast),
+      [&]() -> Values {
+        return {CollectOp::create(builder, tile, slots, all.tile, nullptr, /*clear=*/true)};
+      },
+      partial)[0];
   return {total, isLast};
 }
 
-Combiner::Outcome Combiner::linearly(Builder &builder, Value partial, const Contributors &all) const {
+Combiner::Outcome Combiner::linearly(Builder &builder, Value partial,
+                                     const Contributors &all) const {
   Value isShared = Scalar(builder, 1).lessThan(all.count);
-  Value isLast = when(builder, isShared, [&]() -> Values {
-    PublishOp::create(builder, partial, slots, slotOf(all, all.position));
-    return {arrive(builder, all.tile, all.count)};
-  }, truth(builder, true))[0];
+  Value isLast = when(
+      builder, isShared,
+      [&]() -> Values {
+        PublishOp::create(builder, partial, slots, slotOf(all, all.position));
+        return {arrive(builder, all.tile, all.count)};
+      },
+      truth(builder, true))[0];
 
   // Small partials are read several at a time, or each would cost a trip to memory.
   int64_t registers = llvm::divideCeilSigned(tile.getNumElements(), setup.threads());
-  int64_t batch = std::clamp<int64_t>(64 / registers, 1, std::min<int64_t>(limits.contributors, 16));
-  Value total = when(builder, arith::AndIOp::create(builder, isShared, isLast), [&] {
-    return repeat(builder, all.count, batch, zeroTile(builder, tile), [&](Value start, ValueRange sum) {
-      SmallVector<Value> partials;
-      for (int64_t i = 0; i < batch; ++i) {
-        Scalar position = Scalar(builder, start) + i;
-        partials.push_back(CollectOp::create(builder, tile, slots, slotOf(all, position),
-                                             i == 0 ? Value() : position.lessThan(all.count)));
-      }
-      Value next = sum[0];
-      for (Value other : partials)
-        next = add(builder, next, other);
-      return Values{next};
-    });
-  }, partial)[0];
+  int64_t batch =
+      std::clamp<int64_t>(64 / registers, 1, std::min<int64_t>(limits.contributors, 16));
+  Value total = when(
+      builder, arith::AndIOp::create(builder, isShared, isLast),
+      [&] {
+        return repeat(builder, all.count, batch, zeroTile(builder, tile),
+                      [&](Value start, ValueRange sum) {
+                        SmallVector<Value> partials;
+                        for (int64_t i = 0; i < batch; ++i) {
+                          Scalar position = Scalar(builder, start) + i;
+                          partials.push_back(
+                              CollectOp::create(builder, tile, slots, slotOf(all, position),
+                                                i == 0 ? Value() : position.lessThan(all.count)));
+                        }
+                        Value next = sum[0];
+                        for (Value other : partials)
+                          next = add(builder, next, other);
+                        return Values{next};
+                      });
+      },
+      partial)[0];
   return {total, isLast};
 }
 
 Combiner::Outcome Combiner::asTree(Builder &builder, Value partial, const Contributors &all) const {
-  // In each round, subtrees of `width` contributors pair up. A subtree's sum goes in the slot of its
-  // first member, and a pair is counted at the first member of its right half.
+  // In each round, subtrees of `width` contributors pair up. A subtree's sum goes in the slot of
+  // its first member, and a pair is counted at the first member of its right half.
   auto round = [&](Value, ValueRange state) -> Values {
     Value sum = state[0], isAlive = state[1];
     Scalar width(builder, state[2]);
@@ -118,27 +134,36 @@ Combiner::Outcome Combiner::asTree(Builder &builder, Value partial, const Contri
     Value meets = arith::AndIOp::create(builder, isAlive, right.lessThan(all.count));
     Value counter = all.first + right, two = Scalar(builder, 2);
 
-    Value isSecond = when(builder, meets, [&] {
-      auto publish = [&]() -> Values {
-        PublishOp::create(builder, sum, slots, slotOf(all, left.where(isLeft, right)));
-        return {arrive(builder, counter, two)};
-      };
-      // Workers that straddle tiles finish them at different times, so the other is often there.
-      if (!limits.straddles)
-        return publish();
-      Value isThere = arrive(builder, counter, two, /*onlyIfLast=*/true);
-      return when(builder, arith::XOrIOp::create(builder, isThere, truth(builder, true)), publish,
-                  isThere);
-    }, truth(builder, false))[0];
-    Value joined = when(builder, isSecond, [&]() -> Values {
-      return {add(builder, sum,
-                  CollectOp::create(builder, tile, slots, slotOf(all, right.where(isLeft, left)), nullptr))};
-    }, sum)[0];
+    Value isSecond = when(
+        builder, meets,
+        [&] {
+          auto publish = [&]() -> Values {
+            PublishOp::create(builder, sum, slots, slotOf(all, left.where(isLeft, right)));
+            return {arrive(builder, counter, two)};
+          };
+          // Workers that straddle tiles finish them at different times, so the other is often
+          // there.
+          if (!limits.straddles)
+            return publish();
+          Value isThere = arrive(builder, counter, two, /*onlyIfLast=*/true);
+          return when(builder, arith::XOrIOp::create(builder, isThere, truth(builder, true)),
+                      publish, isThere);
+        },
+        truth(builder, false))[0];
+    Value joined = when(
+        builder, isSecond,
+        [&]() -> Values {
+          return {add(builder, sum,
+                      CollectOp::create(builder, tile, slots,
+                                        slotOf(all, right.where(isLeft, left)), nullptr))};
+        },
+        sum)[0];
     return {joined, arith::SelectOp::create(builder, meets, isSecond, isAlive), width * 2};
   };
   Values state{partial, truth(builder, true), Scalar(builder, 1)};
   int64_t rounds = llvm::Log2_64_Ceil(limits.contributors);
-  state = rounds == 1 ? round({}, state) : repeat(builder, Scalar(builder, rounds), 1, state, round);
+  state =
+      rounds == 1 ? round({}, state) : repeat(builder, Scalar(builder, rounds), 1, state, round);
   return {state[0], state[1]};
 }
 

@@ -57,24 +57,29 @@ private:
     return found == chosen.end() ? nullptr : &found->second;
   }
   bool assign(Value tile, const Distribution &distribution) {
-    return chosen.try_emplace(families.getLeaderValue(tile).getAsOpaquePointer(), distribution).second;
+    return chosen.try_emplace(families.getLeaderValue(tile).getAsOpaquePointer(), distribution)
+        .second;
   }
 
   LogicalResult formFamilies() {
     auto join = [&](auto... ranges) {
       for (auto values : llvm::zip(ranges...))
-        std::apply([&](Value first, auto... others) {
-          if (isTile(first))
-            (families.unionSets(first, others), ...);
-        }, values);
+        std::apply(
+            [&](Value first, auto... others) {
+              if (isTile(first))
+                (families.unionSets(first, others), ...);
+            },
+            values);
     };
     kernel.walk<WalkOrder::PreOrder>([&](Operation *op) {
       llvm::copy_if(op->getResults(), std::back_inserter(tiles), isTile);
       if (auto loop = dyn_cast<scf::ForOp>(op)) {
         llvm::copy_if(loop.getRegionIterArgs(), std::back_inserter(tiles), isTile);
-        join(loop.getResults(), loop.getInitArgs(), loop.getRegionIterArgs(), loop.getYieldedValues());
+        join(loop.getResults(), loop.getInitArgs(), loop.getRegionIterArgs(),
+             loop.getYieldedValues());
       } else if (auto branch = dyn_cast<scf::IfOp>(op); branch && op->getNumResults() > 0) {
-        join(branch.getResults(), branch.thenYield().getOperands(), branch.elseYield().getOperands());
+        join(branch.getResults(), branch.thenYield().getOperands(),
+             branch.elseYield().getOperands());
       } else if (auto mma = dyn_cast<MmaOp>(op)) {
         families.unionSets(mma, mma.getAccumulator());
       } else if (op->hasTrait<OpTrait::Elementwise>() || isa<LoadOp>(op)) {
@@ -120,7 +125,8 @@ private:
     for (int dim = rankOf(tile) - 1; dim >= 0; --dim) {
       const View &chain = analysis.viewOf(view);
       int along = type.getRank() - rankOf(tile) + dim;
-      int64_t width = chain.shape[along] == 1 ? 1 : chain.contiguity(along, 16 / bytes, analysis.context);
+      int64_t width =
+          chain.shape[along] == 1 ? 1 : chain.contiguity(along, 16 / bytes, analysis.context);
       if (!best || width > best->width)
         best = Grain{dim, width, bytes};
     }
@@ -163,13 +169,16 @@ private:
   Distribution rake(Value tile) {
     bool readsTransposed = llvm::any_of(products, [&](auto &entry) {
       auto &[mma, layout] = entry;
-      return llvm::any_of(llvm::zip(mma->getOperands(), std::array{&layout.lhs, &layout.rhs}), [&](auto side) {
-        auto [operand, distribution] = side;
-        return families.isEquivalent(operand, tile) &&
-               canReadTransposed(setup.chip, *distribution, 0, bytesOf(getElementTypeOrSelf(operand)));
-      });
+      return llvm::any_of(llvm::zip(mma->getOperands(), std::array{&layout.lhs, &layout.rhs}),
+                          [&](auto side) {
+                            auto [operand, distribution] = side;
+                            return families.isEquivalent(operand, tile) &&
+                                   canReadTransposed(setup.chip, *distribution, 0,
+                                                     bytesOf(getElementTypeOrSelf(operand)));
+                          });
     });
-    return rake(shapeOf(tile), grainOf(tile).value_or(Grain{rankOf(tile) - 1, 4, 4}), readsTransposed);
+    return rake(shapeOf(tile), grainOf(tile).value_or(Grain{rankOf(tile) - 1, 4, 4}),
+                readsTransposed);
   }
 
   LogicalResult layOut(MmaOp mma) {
@@ -179,10 +188,11 @@ private:
     const MatrixInstruction *instruction = findInstruction(setup.chip, name);
     if (name.empty() && numberOf(input) && !instructionsFor(setup.chip, *numberOf(input)).empty())
       instruction = instructionsFor(setup.chip, *numberOf(input)).front();
-    if (!instruction || instruction->input != numberOf(input) || instruction->accumulator != numberOf(sum))
-      return emitError(mma.getLoc()) << setup.chip.name << " has no instruction " << name
-                                     << (name.empty() ? "" : " ") << "that multiplies " << input
-                                     << " into " << sum;
+    if (!instruction || instruction->input != numberOf(input) ||
+        instruction->accumulator != numberOf(sum))
+      return emitError(mma.getLoc())
+             << setup.chip.name << " has no instruction " << name << (name.empty() ? "" : " ")
+             << "that multiplies " << input << " into " << sum;
     mma.setInstruction(instruction->name);
 
     MNK tile{shapeOf(mma.getLhs())[0], shapeOf(mma.getRhs())[0], shapeOf(mma.getLhs())[1]};
@@ -196,7 +206,8 @@ private:
     std::optional<Grain> stored = grainOf(mma);
     int64_t run = !stored ? 4 : stored->dim == 1 ? stored->width : 1;
     ProductLayout layout = layOutProduct(*instruction, tile, waves, std::min(run, config.columns));
-    if (distributionOf(mma.getLhs()) && distributionOf(mma.getRhs()) && distributionOf(mma.getResult()) &&
+    if (distributionOf(mma.getLhs()) && distributionOf(mma.getRhs()) &&
+        distributionOf(mma.getResult()) &&
         instruction->fits(*distributionOf(mma.getLhs()), *distributionOf(mma.getRhs()),
                           *distributionOf(mma.getResult()), rankOf(mma)))
       return success();
@@ -219,7 +230,8 @@ private:
     int other = dim == rank - 1 ? rank - 2 : rank - 1;
     SmallVector<int64_t> share(shape);
     share[other] = llvm::divideCeilSigned(shape[other], setup.waves());
-    Distribution one = RakedPattern{Rake::Block, 1, setup.chip.waveSize(), rank - 1, 4}.distribute(share);
+    Distribution one =
+        RakedPattern{Rake::Block, 1, setup.chip.waveSize(), rank - 1, 4}.distribute(share);
     return {Digit{other, setup.waves(), one.extent(other)}, one.digits(Holder::Lane),
             one.digits(Holder::Register)};
   }
@@ -231,7 +243,8 @@ private:
         assign(reduce, withinWaves(*lookup(reduce.getSource()), shapeOf(reduce.getSource()), dim)
                            .withoutDim(dim));
       } else if (auto broadcast = dyn_cast<BroadcastOp>(op); broadcast && lookup(broadcast)) {
-        assign(broadcast.getSource(), lookup(broadcast)->withoutDim(static_cast<int>(broadcast.getDim())));
+        assign(broadcast.getSource(),
+               lookup(broadcast)->withoutDim(static_cast<int>(broadcast.getDim())));
       }
     });
   }
@@ -249,7 +262,8 @@ private:
       return;
     OpBuilder builder(operand.getOwner());
     operand.set(ConvertOp::create(builder, operand.getOwner()->getLoc(),
-                                  withDistribution(operand.get().getType(), wanted), operand.get()));
+                                  withDistribution(operand.get().getType(), wanted),
+                                  operand.get()));
   }
 
   /// Makes `result` come in `natural`, and converts it to what its users expect.
@@ -279,7 +293,8 @@ private:
   LogicalResult reconcile() {
     for (Value tile : tiles) {
       const Distribution &held = *distributionOf(tile);
-      if (held.count(Holder::Wave) != setup.waves() || held.count(Holder::Lane) != setup.chip.waveSize())
+      if (held.count(Holder::Wave) != setup.waves() ||
+          held.count(Holder::Lane) != setup.chip.waveSize())
         return emitError(tile.getLoc())
                << "the tile is distributed over " << held.count(Holder::Wave) << " waves of "
                << held.count(Holder::Lane) << " lanes, but the kernel has " << setup.waves()
@@ -304,7 +319,8 @@ private:
           })
           .Case([&](BroadcastOp broadcast) {
             require(broadcast.getSourceMutable(),
-                    distributionOf(broadcast.getResult())->withoutDim(static_cast<int>(broadcast.getDim())));
+                    distributionOf(broadcast.getResult())
+                        ->withoutDim(static_cast<int>(broadcast.getDim())));
           })
           .Case([&](StoreOp store) { coalesce(store); });
     return success();

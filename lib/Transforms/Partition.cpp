@@ -25,11 +25,13 @@ namespace {
 
 /// `total` items cut into `parts` runs whose lengths differ by at most one.
 struct EvenCut {
-  EvenCut(const Scalar &total, const Scalar &parts) : length(total / parts), longer(total % parts) {}
+  EvenCut(const Scalar &total, const Scalar &parts)
+      : length(total / parts), longer(total % parts) {}
 
   Scalar start(const Scalar &part) const { return part * length + part.min(longer); }
   Scalar partOf(const Scalar &item) const {
-    return (item / (length + 1)).where(item.lessThan((length + 1) * longer), (item - longer) / length.max(1));
+    return (item / (length + 1))
+        .where(item.lessThan((length + 1) * longer), (item - longer) / length.max(1));
   }
 
   Scalar length, longer;
@@ -47,7 +49,8 @@ std::optional<SharedLoop> findSharedLoop(KernelOp kernel) {
     return std::nullopt;
   scf::ForOp loop = loops[0];
   auto isHostValue = [&](Value value) {
-    return matchPattern(value, m_Constant()) || !kernel.getRegion().isAncestor(value.getParentRegion());
+    return matchPattern(value, m_Constant()) ||
+           !kernel.getRegion().isAncestor(value.getParentRegion());
   };
   Value initial = loop.getInitArgs()[0], sum = loop.getResult(0);
   if (!(matchPattern(initial, m_AnyZeroFloat()) || matchPattern(initial, m_Zero())) ||
@@ -87,7 +90,8 @@ public:
       place(byChiplet(launch(tiles), tiles));
     }
     requireBelow(tiles, INT32_MAX, "tiles");
-    requireBelow(Scalar(builder, partitioned.getGrid()[0]), (int64_t{1} << 32) / setup.threads(), "workgroups");
+    requireBelow(Scalar(builder, partitioned.getGrid()[0]), (int64_t{1} << 32) / setup.threads(),
+                 "workgroups");
     kernel.erase();
     return success();
   }
@@ -100,14 +104,16 @@ private:
     OpBuilder::InsertionGuard guard(builder);
     builder.setInsertionPoint(partitioned);
     if (Value fits = count.lessThan(limit); !matchPattern(fits, m_One()))
-      cf::AssertOp::create(builder, fits, ("the kernel must have fewer than " + Twine(limit) + " " + what).str());
+      cf::AssertOp::create(builder, fits,
+                           ("the kernel must have fewer than " + Twine(limit) + " " + what).str());
   }
 
   /// Starts the new kernel, and gives its workgroup's number.
   Scalar launch(const Scalar &count) {
     partitioned = KernelOp::create(builder, kernel.getName(), Value(count), kernel.getWork(),
                                    kernel.getConfigAttr());
-    Block *body = builder.createBlock(&partitioned.getRegion(), {}, builder.getIndexType(), kernel.getLoc());
+    Block *body =
+        builder.createBlock(&partitioned.getRegion(), {}, builder.getIndexType(), kernel.getLoc());
     return {builder, body->getArgument(0)};
   }
 
@@ -120,8 +126,8 @@ private:
     return EvenCut(count, chiplets).start(id % chiplets) + id / chiplets;
   }
 
-  /// Moves the program to the insertion point, to run on tile number `tile`. Tiles run down bands of
-  /// `group` rows, so that those in flight together form a block.
+  /// Moves the program to the insertion point, to run on tile number `tile`. Tiles run down bands
+  /// of `group` rows, so that those in flight together form a block.
   void place(Scalar tile) {
     ValueRange grid = kernel.getGrid();
     SmallVector<Value> point(grid.size());
@@ -141,8 +147,10 @@ private:
       tile = tile / grid[dim];
     }
     // The remainder changes nothing, but tells later passes the range.
-    for (auto [argument, coordinate, size] : llvm::zip(kernel.getBody()->getArguments(), point, grid))
-      argument.replaceAllUsesWith(getConstantIntValue(size) ? Scalar(builder, coordinate) % size : coordinate);
+    for (auto [argument, coordinate, size] :
+         llvm::zip(kernel.getBody()->getArguments(), point, grid))
+      argument.replaceAllUsesWith(getConstantIntValue(size) ? Scalar(builder, coordinate) % size
+                                                            : coordinate);
     builder.getBlock()->getOperations().splice(builder.getInsertionPoint(),
                                                kernel.getBody()->getOperations());
   }
@@ -177,7 +185,8 @@ private:
     bool streams = config.partition == PartitionKind::StreamK;
     Scalar splits = units.min(config.splits);
     if (!streams && config.sharing == Sharing::Remainder) {
-      // The parts fill one round at most. Sizes that no cost model has seen also keep a few steps each.
+      // The parts fill one round at most. Sizes that no cost model has seen also keep a few steps
+      // each.
       constexpr int64_t leastSteps = 6;
       splits = splits.min(number(config.workgroups) / count.max(1));
       if (!splits.constant())
@@ -185,14 +194,17 @@ private:
     }
     Scalar workers = streams ? (count * units).min(config.workgroups) : count * splits;
     auto most = [&](const Scalar &value) { return IndexAnalysis().of(value.fold()).range().max; };
-    CombinerLimits limits{most(workers), std::min(most(count), most(workers)), most(splits), streams};
+    CombinerLimits limits{most(workers), std::min(most(count), most(workers)), most(splits),
+                          streams};
     if (config.sharing == Sharing::Remainder)
       limits.workers = std::min(limits.workers, config.workgroups);
     if (streams) {
       std::optional<int64_t> shortest = (count * units / workers.max(1)).constant();
-      limits.contributors = shortest && *shortest > 0
-                                ? std::min(limits.workers, llvm::divideCeilSigned(*units.constant() - 1, *shortest) + 1)
-                                : limits.workers;
+      limits.contributors =
+          shortest && *shortest > 0
+              ? std::min(limits.workers,
+                         llvm::divideCeilSigned(*units.constant() - 1, *shortest) + 1)
+              : limits.workers;
     }
     if (limits.workers == 0 || limits.contributors <= 1)
       return place(byChiplet(launch(tiles), tiles));
@@ -234,8 +246,10 @@ private:
     Scalar tile = worker % count.max(1), parts = number(1).where(isWhole, splits);
     Scalar part = number(0).where(isWhole, worker / count.max(1));
     EvenCut cut(units, splits);
-    return {byChiplet(id, whole).where(isWhole, whole + tile), cut.start(part),
-            units.where(isWhole, cut.start(part + 1)), {tile * splits, parts, part, tile}};
+    return {byChiplet(id, whole).where(isWhole, whole + tile),
+            cut.start(part),
+            units.where(isWhole, cut.start(part + 1)),
+            {tile * splits, parts, part, tile}};
   }
 
   /// Opens a loop over the workgroup's whole tiles, and then the shared ones that its range meets.

@@ -7,7 +7,8 @@
 // The loop is unrolled until every register set and buffer is back in its first role, so that no
 // value is copied and every LDS address is fixed.
 //
-// Upstream's `pipelineForLoop` is not used: it rotates values by copying them, and peels an epilogue.
+// Upstream's `pipelineForLoop` is not used: it rotates values by copying them, and peels an
+// epilogue.
 
 #include "Sums.h"
 
@@ -47,7 +48,8 @@ public:
     canIdle = sums && (count.multiple() % unroll != 0 || count.range().min < 1);
     for (Operation *fill : fills)
       for (int64_t i = 0; i < buffers; ++i)
-        copies[bufferOf(fill)].push_back(builder.clone(*bufferOf(fill).getDefiningOp())->getResult(0));
+        copies[bufferOf(fill)].push_back(
+            builder.clone(*bufferOf(fill).getDefiningOp())->getResult(0));
 
     // The prologue is the loop's own body, run at the positions before the first.
     for (int64_t offset = -prefetch - buffers; offset < 0; ++offset)
@@ -55,7 +57,8 @@ public:
     carried = loop.getInitArgs();
     // An empty sum takes one idle trip, and so no branch has to lead around the loop.
     Value end = sums ? Scalar(builder, steps).max(1) : steps;
-    auto pipelined = scf::ForOp::create(builder, Scalar(builder, 0), end, Scalar(builder, unroll), state());
+    auto pipelined =
+        scf::ForOp::create(builder, Scalar(builder, 0), end, Scalar(builder, unroll), state());
     builder.setInsertionPointToStart(pipelined.getBody());
     base = pipelined.getInductionVar();
     mappings.clear();
@@ -109,7 +112,8 @@ private:
       return false;
 
     for (auto shared : body->getOps<SharedOp>()) {
-      auto writes = llvm::filter_to_vector(shared->getUsers(), [](Operation *op) { return !isa<LoadOp>(op); });
+      auto writes = llvm::filter_to_vector(shared->getUsers(),
+                                           [](Operation *op) { return !isa<LoadOp>(op); });
       if (writes.size() == 1 && isa<StoreOp, CopyOp>(writes[0]) &&
           llvm::all_of(writes[0]->getOperands(),
                        [&](Value operand) { return operand == shared || isIndependent(operand); }))
@@ -121,8 +125,8 @@ private:
       for (Operation *user : op.getUsers()) {
         if (fills.contains(user) || forFills.contains(user))
           forFills.insert(&op);
-        if (!fills.contains(user) && (!independent.contains(user) || forRest.contains(user) ||
-                                      isa<scf::YieldOp>(user)))
+        if (!fills.contains(user) &&
+            (!independent.contains(user) || forRest.contains(user) || isa<scf::YieldOp>(user)))
           forRest.insert(&op);
       }
     }
@@ -162,7 +166,8 @@ private:
     // A sum starts with its last step, the only one that can cross the end of an operand.
     Scalar step = position(offset);
     if (sums)
-      step = offset > 0 ? position(offset - 1) : (Scalar(builder, steps) - 1).where(step.equals(0), step - 1);
+      step = offset > 0 ? position(offset - 1)
+                        : (Scalar(builder, steps) - 1).where(step.equals(0), step - 1);
     mapping.map(loop.getInductionVar(), Value(step * loop.getStep() + loop.getLowerBound()));
     for (auto &[buffer, instances] : copies)
       mapping.map(buffer, instances[offset % buffers]);
@@ -186,8 +191,10 @@ private:
     SmallVector<OpFoldResult> sizes = sizesOf(view);
     size_t leading = origin.size() - tile.size();
     for (size_t dim = leading; dim < origin.size(); ++dim)
-      if (origin[dim] == loop.getInductionVar() && getConstantIntValue(loop.getStep()) >= tile[dim - leading] &&
-          llvm::any_of(ends, [&](OpFoldResult end) { return isEqualConstantIntOrValue(end, sizes[dim]); }))
+      if (origin[dim] == loop.getInductionVar() &&
+          getConstantIntValue(loop.getStep()) >= tile[dim - leading] &&
+          llvm::any_of(
+              ends, [&](OpFoldResult end) { return isEqualConstantIntOrValue(end, sizes[dim]); }))
         dims.push_back(static_cast<int64_t>(dim));
     return dims;
   }
@@ -273,7 +280,8 @@ private:
       }
       if (!filled)
         emitFills(offset);
-      carried = llvm::map_to_vector(loop.getYieldedValues(), [&](Value v) { return valueAt(v, offset); });
+      carried =
+          llvm::map_to_vector(loop.getYieldedValues(), [&](Value v) { return valueAt(v, offset); });
     }
     issueFetches(false, offset + prefetch);
   }

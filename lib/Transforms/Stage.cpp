@@ -104,9 +104,12 @@ private:
   int chooseInnerDim() const {
     auto cycles = [&](int inner) {
       int64_t write = widthOf(from, inner), read = readWidth(inner);
-      return static_cast<double>(from.count(Holder::Register) / write) * ldsWriteCycles(setup.chip, write * bytes) +
-             static_cast<double>(to.count(Holder::Register) / read) * ldsReadCycles(setup.chip, read * bytes) +
-             (write > 1 ? repacking(from, inner) : 0) + (readsTransposed(inner) ? 0 : repacking(to, inner));
+      return static_cast<double>(from.count(Holder::Register) / write) *
+                 ldsWriteCycles(setup.chip, write * bytes) +
+             static_cast<double>(to.count(Holder::Register) / read) *
+                 ldsReadCycles(setup.chip, read * bytes) +
+             (write > 1 ? repacking(from, inner) : 0) +
+             (readsTransposed(inner) ? 0 : repacking(to, inner));
     };
     auto dims = llvm::to_vector(llvm::reverse(llvm::seq(rank)));
     return *llvm::min_element(dims, [&](int a, int b) { return cycles(a) < cycles(b); });
@@ -132,7 +135,8 @@ private:
       SmallVector<Value> origin(rank, Scalar(builder, 0));
       origin[banded] = Scalar(builder, -start);
       StoreOp::create(builder, convert.getSource(), buffer, origin);
-      result = LoadOp::create(builder, convert.getType(), buffer, origin, nullptr, result, nullptr, nullptr);
+      result = LoadOp::create(builder, convert.getType(), buffer, origin, nullptr, result, nullptr,
+                              nullptr);
     }
     return result;
   }
@@ -161,7 +165,8 @@ void gatherReads(MmaOp mma) {
 LogicalResult stage(KernelOp kernel, const KernelSetup &setup) {
   SmallVector<ConvertOp> operands, others;
   for (ConvertOp convert : opsUnder<ConvertOp>(kernel)) {
-    const Distribution *from = distributionOf(convert.getSource()), *to = distributionOf(convert.getType());
+    const Distribution *from = distributionOf(convert.getSource()),
+                       *to = distributionOf(convert.getType());
     if (!from || !to)
       return convert.emitOpError("has no distributions; run --ck-distribute first");
     // A permute moves one word, and a product's operands are too large for that.
@@ -178,7 +183,8 @@ LogicalResult stage(KernelOp kernel, const KernelSetup &setup) {
     stager.run(INT64_MAX);
   }
   for (ConvertOp convert : others)
-    Stager(convert, setup).run(std::clamp<int64_t>(operandBytes, 32768, setup.chip.lds.bytesPerWorkgroup));
+    Stager(convert, setup)
+        .run(std::clamp<int64_t>(operandBytes, 32768, setup.chip.lds.bytesPerWorkgroup));
   kernel.walk(gatherReads);
   eraseDeadOps(kernel);
   return success();

@@ -16,9 +16,11 @@ namespace {
 class Tuner {
 public:
   /// `formed` holds `ck.fusion` ops.
-  Tuner(ModuleOp formed, const TuneOptions &options) : formed(formed), options(options), chip(*targetOf(formed)) {}
+  Tuner(ModuleOp formed, const TuneOptions &options)
+      : formed(formed), options(options), chip(*targetOf(formed)) {}
 
-  Expected<SavedConfig> tune(FusionOp fusion, const Problem &problem, function_ref<void(const TuneProgress &)> report) {
+  Expected<SavedConfig> tune(FusionOp fusion, const Problem &problem,
+                             function_ref<void(const TuneProgress &)> report) {
     Config request;
     if (llvm::Error error = request.parse(options.compile.config))
       return error;
@@ -26,14 +28,16 @@ public:
     if (!first)
       return first.takeError();
     std::vector<std::string> configs{first->front().config.str()};
-    for (const Candidate &candidate : cantFail(rankConfigs(problem, chip, request, {.count = options.candidates})))
+    for (const Candidate &candidate :
+         cantFail(rankConfigs(problem, chip, request, {.count = options.candidates})))
       if (candidate.config.str() != configs.front() && configs.size() < options.candidates)
         configs.push_back(candidate.config.str());
 
     SavedConfig best;
     double untuned = 0;
     for (auto [done, config] : llvm::enumerate(configs)) {
-      Expected<SavedConfig> entry = time(fusion->getParentOfType<func::FuncOp>(), problem.key(), config);
+      Expected<SavedConfig> entry =
+          time(fusion->getParentOfType<func::FuncOp>(), problem.key(), config);
       if (!entry)
         return entry.takeError();
       if (done == 0)
@@ -46,11 +50,13 @@ public:
   }
 
 private:
-  Expected<SavedConfig> time(func::FuncOp function, const std::string &problem, const std::string &config) {
+  Expected<SavedConfig> time(func::FuncOp function, const std::string &problem,
+                             const std::string &config) {
     Builder builder(formed);
     OwningOpRef<ModuleOp> module = formed.cloneWithoutRegions();
     module->getBodyRegion().emplaceBlock().push_back(function.clone());
-    (*module)->setAttr(savedConfigsAttrName, builder.getDictionaryAttr({{problem, builder.getStringAttr(config)}}));
+    (*module)->setAttr(savedConfigsAttrName,
+                       builder.getDictionaryAttr({{problem, builder.getStringAttr(config)}}));
     FailureOr<std::string> codeObject = compile(*module, {});
     if (failed(codeObject))
       return llvm::createStringError("cannot compile with " + config);
@@ -58,10 +64,15 @@ private:
     std::string text;
     llvm::raw_string_ostream stream(text);
     if (llvm::Error error = runCodeObject(
-            *codeObject, {.device = options.device, .profile = {.format = ProfileOptions::Format::Json}}, stream))
+            *codeObject,
+            {.device = options.device, .profile = {.format = ProfileOptions::Format::Json}},
+            stream))
       return error;
     llvm::json::Value profile = cantFail(llvm::json::parse(text));
-    return SavedConfig{chip.name.str(), chip.computeUnits, problem, config,
+    return SavedConfig{chip.name.str(),
+                       chip.computeUnits,
+                       problem,
+                       config,
                        profile.getAsObject()->getString("device")->str(),
                        *profile.getAsObject()->getNumber("microseconds")};
   }
@@ -86,12 +97,15 @@ Expected<std::vector<SavedConfig>> ck::tune(ModuleOp module, const TuneOptions &
   for (FusionOp fusion : opsUnder<FusionOp>(*formed)) {
     IndexAnalysis analysis;
     Problem problem = describeProblem(fusion, analysis);
-    if (!fusion.isProduct() || !hasStaticSizes(fusion) || fusion.getConfig() || !seen.insert(problem.key()).second)
+    if (!fusion.isProduct() || !hasStaticSizes(fusion) || fusion.getConfig() ||
+        !seen.insert(problem.key()).second)
       continue;
-    if (llvm::Error error = Tuner(*formed, options).tune(fusion, problem, report).moveInto(results.emplace_back()))
+    if (llvm::Error error =
+            Tuner(*formed, options).tune(fusion, problem, report).moveInto(results.emplace_back()))
       return error;
   }
   if (results.empty())
-    return llvm::createStringError("there is nothing to tune: no matrix product has static sizes and no config of its own");
+    return llvm::createStringError(
+        "there is nothing to tune: no matrix product has static sizes and no config of its own");
   return results;
 }

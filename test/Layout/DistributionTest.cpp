@@ -29,9 +29,12 @@ static std::map<Point, int> holdings(const Distribution &distribution, const Poi
 }
 
 static RakedPattern randomPattern(Random &random, int rank) {
-  return {random.pick({Rake::Thread, Rake::Warp, Rake::Block}), random.pick({1, 2, 3, 4, 8}),
-          random.pick({32, 64}), static_cast<int>(random.between(0, rank - 1)),
-          random.pick({1, 2, 4, 8}), random.pick({8, 64})};
+  return {random.pick({Rake::Thread, Rake::Warp, Rake::Block}),
+          random.pick({1, 2, 3, 4, 8}),
+          random.pick({32, 64}),
+          static_cast<int>(random.between(0, rank - 1)),
+          random.pick({1, 2, 4, 8}),
+          random.pick({8, 64})};
 }
 
 TEST(Distribution, FollowsItsDigits) {
@@ -41,7 +44,8 @@ TEST(Distribution, FollowsItsDigits) {
 }
 
 TEST(Distribution, EqualMeaningsCompareEqual) {
-  EXPECT_EQ(Distribution({}, {{0, 8, 8}, {1, 1, 5}, {0, 8, 1}}, {}), Distribution({}, {{0, 64, 1}}, {}));
+  EXPECT_EQ(Distribution({}, {{0, 8, 8}, {1, 1, 5}, {0, 8, 1}}, {}),
+            Distribution({}, {{0, 64, 1}}, {}));
 }
 
 TEST(Distribution, RefusesGapsAndOverlaps) {
@@ -51,7 +55,8 @@ TEST(Distribution, RefusesGapsAndOverlaps) {
 }
 
 TEST(Distribution, ReducingADimensionLeavesCopies) {
-  EXPECT_EQ(example.withoutDim(1), Distribution({{0, 4, 32}}, {{0, 16, 2}, Digit::copies(4)}, {{0, 2, 1}}));
+  EXPECT_EQ(example.withoutDim(1),
+            Distribution({{0, 4, 32}}, {{0, 16, 2}, Digit::copies(4)}, {{0, 2, 1}}));
   for (auto [point, count] : holdings(example.withoutDim(1), {128}))
     EXPECT_EQ(count, 4);
 }
@@ -68,7 +73,8 @@ TEST(Raked, ThreadWarpAndBlockDifferInWhoOwnsNeighbouringRows) {
 TEST(Raked, OddFactorsLeaveNoLaneIdle) {
   Distribution distribution = RakedPattern{Rake::Block, 4, 64, 1, 8}.distribute({224, 64});
   EXPECT_EQ(distribution.count(Holder::Register), 56);
-  EXPECT_EQ(RakedPattern({Rake::Block, 4, 64, 1, 8}).distribute({128, 96}).count(Holder::Register), 48);
+  EXPECT_EQ(RakedPattern({Rake::Block, 4, 64, 1, 8}).distribute({128, 96}).count(Holder::Register),
+            48);
 }
 
 TEST(Raked, HoldsEachElementOfAnyTileOnce) {
@@ -88,7 +94,9 @@ TEST(Raked, HoldsEachElementOfAnyTileOnce) {
     for (auto &[point, count] : counts) {
       auto holder = [&](Holder kind) { return distribution.locate<int64_t>(kind, point); };
       ASSERT_EQ(count, 1) << "seed " << seed;
-      ASSERT_EQ(distribution.position(holder(Holder::Wave), holder(Holder::Lane), holder(Holder::Register), rank), point);
+      ASSERT_EQ(distribution.position(holder(Holder::Wave), holder(Holder::Lane),
+                                      holder(Holder::Register), rank),
+                point);
     }
   }
 }
@@ -114,15 +122,21 @@ TEST(Redistribution, APlanWithinWavesFindsEveryElement) {
     Random random(seed);
     Point shape{random.pick({4, 16, 24, 64}), random.pick({8, 16, 40})};
     RakedPattern first = randomPattern(random, 2), second = randomPattern(random, 2);
-    std::tie(second.waves, second.lanes) = std::pair(first.waves = random.pick({1, 1, 2}), first.lanes);
+    std::tie(second.waves, second.lanes) =
+        std::pair(first.waves = random.pick({1, 1, 2}), first.lanes);
     Distribution from = first.distribute(shape), to = second.distribute(shape);
     Redistribution plan = planRedistribution(from, to, shape);
     planned += plan.route != Route::Lds;
-    for (auto &[point, count] : plan.route == Route::Lds ? std::map<Point, int>() : holdings(to, shape)) {
-      auto agree = [&](Holder holder) { return from.locate<int64_t>(holder, point) == to.locate<int64_t>(holder, point); };
-      ASSERT_TRUE(agree(Holder::Wave) && (plan.route == Route::Lanes || agree(Holder::Lane))) << "seed " << seed;
+    for (auto &[point, count] :
+         plan.route == Route::Lds ? std::map<Point, int>() : holdings(to, shape)) {
+      auto agree = [&](Holder holder) {
+        return from.locate<int64_t>(holder, point) == to.locate<int64_t>(holder, point);
+      };
+      ASSERT_TRUE(agree(Holder::Wave) && (plan.route == Route::Lanes || agree(Holder::Lane)))
+          << "seed " << seed;
       ASSERT_TRUE(llvm::is_contained(plan.sources[to.locate<int64_t>(Holder::Register, point)],
-                                     from.locate<int64_t>(Holder::Register, point))) << "seed " << seed;
+                                     from.locate<int64_t>(Holder::Register, point)))
+          << "seed " << seed;
     }
   }
   EXPECT_GT(planned, 50);
@@ -141,24 +155,29 @@ TEST(MatrixInstruction, ResultsLieWhereTheManualsSay) {
 TEST(ProductLayout, IsMadeOfWholeInstructionsAndHoldsEachSumOnce) {
   Random random(0);
   for (const Chip &chip : allChips())
-    for (Number input : {Number::F16, Number::BF16, Number::F32, Number::F64, Number::I8, Number::I32})
+    for (Number input :
+         {Number::F16, Number::BF16, Number::F32, Number::F64, Number::I8, Number::I32})
       for (const MatrixInstruction *instruction : instructionsFor(chip, input))
         for (int trial = 0; trial < 4; ++trial) {
           MNK waves{random.between(1, 2), random.between(1, 2), random.between(1, 2)};
-          MNK tile{instruction->m * waves.m * random.pick({1, 2, 3}), instruction->n * waves.n * random.pick({1, 3, 4}),
+          MNK tile{instruction->m * waves.m * random.pick({1, 2, 3}),
+                   instruction->n * waves.n * random.pick({1, 3, 4}),
                    instruction->k * waves.k * random.pick({1, 2, 3})};
           ProductLayout layout = layOutProduct(*instruction, tile, waves, random.pick({1, 8}));
           Point shape = waves.k > 1 ? Point{waves.k, tile.m, tile.n} : Point{tile.m, tile.n};
           for (const Distribution *part : {&layout.lhs, &layout.rhs, &layout.result})
             ASSERT_FALSE(llvm::errorToBool(part->verify())) << instruction->name.str();
-          ASSERT_TRUE(instruction->fits(layout.lhs, layout.rhs, layout.result, static_cast<int>(shape.size())));
+          ASSERT_TRUE(instruction->fits(layout.lhs, layout.rhs, layout.result,
+                                        static_cast<int>(shape.size())));
           ASSERT_EQ(std::ssize(holdings(layout.result, shape)), llvm::product_of(shape));
-          ASSERT_EQ(layout.result.count(Holder::Register) * chip.waveSize() * waves.volume(), llvm::product_of(shape));
+          ASSERT_EQ(layout.result.count(Holder::Register) * chip.waveSize() * waves.volume(),
+                    llvm::product_of(shape));
         }
 }
 
 TEST(ProductLayout, DoesNotFitWhenTheColumnsDisagree) {
-  const MatrixInstruction &instruction = *instructionsFor(cantFail(findChip("gfx942")), Number::F16).front();
+  const MatrixInstruction &instruction =
+      *instructionsFor(cantFail(findChip("gfx942")), Number::F16).front();
   ProductLayout plain = layOutProduct(instruction, {32, 64, 32}, {1, 1, 1}, 1);
   ProductLayout interleaved = layOutProduct(instruction, {32, 64, 32}, {1, 1, 1}, 4);
   EXPECT_EQ(interleaved.result.run(1), 4);

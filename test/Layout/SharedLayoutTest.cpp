@@ -45,7 +45,10 @@ TEST(SharedLayout, IsOneToOneAndAgreesWithItsSymbolicForm) {
         int64_t offset = layout.offsetOf({row, column}, shape).constant(), own = row % 8;
         offsets.insert(offset);
         ASSERT_EQ(layout.pointAt(offset, shape), Coordinates({row, column}));
-        ASSERT_EQ(layout.offsetOf({lane + (row - own), column}, shape).evaluate([&](const Atom &) { return own; }), offset);
+        ASSERT_EQ(layout.offsetOf({lane + (row - own), column}, shape).evaluate([&](const Atom &) {
+          return own;
+        }),
+                  offset);
       }
     ASSERT_EQ(std::ssize(offsets), shape[0] * shape[1]);
     ASSERT_LT(*offsets.rbegin(), shape[0] * shape[1]);
@@ -59,13 +62,20 @@ TEST(SharedLayout, DerivedSwizzlesRemoveEveryConflictOfAnOperand) {
         for (int vectorDim : {0, 1}) {
           Point shape{256, depth};
           const MatrixInstruction &instruction = *instructionsFor(chip, Number::F16).front();
-          Distribution read = layOutProduct(instruction, {256, 256, depth}, {waves / 2, 2, 1}, columnRun).rhs;
-          Distribution written = RakedPattern{vectorDim == 1 ? Rake::Block : Rake::Thread, waves, chip.waveSize(),
-                                              vectorDim, 8, vectorDim == 1 ? 64 : 8}.distribute(shape);
+          Distribution read =
+              layOutProduct(instruction, {256, 256, depth}, {waves / 2, 2, 1}, columnRun).rhs;
+          Distribution written = RakedPattern{vectorDim == 1 ? Rake::Block : Rake::Thread,
+                                              waves,
+                                              chip.waveSize(),
+                                              vectorDim,
+                                              8,
+                                              vectorDim == 1 ? 64 : 8}
+                                     .distribute(shape);
           int64_t width = std::min<int64_t>(written.run(1), 8);
           std::array accesses{accessOf(written, width, ldsWritePhases(chip, 2 * width)),
                               accessOf(read, 8, ldsReadPhases(chip, 16))};
-          SCOPED_TRACE(testing::Message() << chip.name.str() << " k " << depth << " run " << columnRun << " dim " << vectorDim);
+          SCOPED_TRACE(testing::Message() << chip.name.str() << " k " << depth << " run "
+                                          << columnRun << " dim " << vectorDim);
           EXPECT_GT(bankConflicts(SharedLayout::plain(shape, 1), shape, 2, accesses[1]), 0);
           SharedLayout layout = deriveSharedLayout(shape, 1, 2, accesses);
           for (const SharedAccess &access : accesses)

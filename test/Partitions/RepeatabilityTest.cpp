@@ -1,4 +1,5 @@
-// Split sums give the same bits whatever the device does, and leave their workspace ready for reuse.
+// Split sums give the same bits whatever the device does, and leave their workspace ready for
+// reuse.
 
 #include "ck/CodeObject/CodeObject.h"
 #include "ck/Compiler/Compiler.h"
@@ -58,7 +59,8 @@ protected:
     std::vector<Array> outputs;
     for (int run = 0; run < runs; ++run) {
       const BufferLayout &layout = call.buffers[call.outputs.front()];
-      cantFail(onDevice->write(call.outputs.front(), cantFail(Array::create(layout.type, layout.shape))));
+      cantFail(onDevice->write(call.outputs.front(),
+                               cantFail(Array::create(layout.type, layout.shape))));
       EXPECT_EQ(toString(onDevice->run()), "");
       outputs.push_back(cantFail(onDevice->read(call.outputs.front())));
     }
@@ -99,12 +101,13 @@ TEST_P(Repeatability, HoldsInAnyOrderAtAnyResidencyAndOnAUsedWorkspace) {
 
 INSTANTIATE_TEST_SUITE_P(
     Partitions, Repeatability,
-    testing::Combine(testing::Values("gfx90a", "gfx942", "gfx1100", "gfx1201"),
-                     testing::Values("partition=split-k,splits=16,reduction=linear",
-                                     "partition=split-k,splits=11,reduction=tree",
-                                     "partition=stream-k,workgroups=23,reduction=linear",
-                                     "partition=stream-k,workgroups=23,reduction=tree",
-                                     "partition=stream-k,workgroups=4,persistent=true,reduction=tree",
-                                     "partition=stream-k,workgroups=23,reduction=atomic")));
+    testing::Combine(
+        testing::Values("gfx90a", "gfx942", "gfx1100", "gfx1201"),
+        testing::Values("partition=split-k,splits=16,reduction=linear",
+                        "partition=split-k,splits=11,reduction=tree",
+                        "partition=stream-k,workgroups=23,reduction=linear",
+                        "partition=stream-k,workgroups=23,reduction=tree",
+                        "partition=stream-k,workgroups=4,persistent=true,reduction=tree",
+                        "partition=stream-k,workgroups=23,reduction=atomic")));
 
 } // namespace

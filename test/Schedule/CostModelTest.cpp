@@ -35,7 +35,8 @@ TEST(Config, NamesWhatIsWrong) {
 }
 
 TEST(CostModel, KeepsTheKeysThatAreGiven) {
-  Config config = best({4096, 4096, 4096}, "tile=224x256x64,partition=stream-k,reduction=tree").config;
+  Config config =
+      best({4096, 4096, 4096}, "tile=224x256x64,partition=stream-k,reduction=tree").config;
   EXPECT_EQ(config.tile, (MNK{224, 256, 64}));
   EXPECT_EQ(config.partition, PartitionKind::StreamK);
   EXPECT_EQ(config.reduction, Reduction::Tree);

@@ -24,12 +24,13 @@ int main(int argc, char **argv) {
                              cl::desc("<.mlir file, or - for standard input>"));
   cl::opt<std::string> output("o", cl::cat(flags.category), cl::value_desc("file"),
                               cl::desc("Where to write (default for text: standard output)"));
-  cl::opt<Emit> emit("emit", cl::init(Emit::CodeObject), cl::cat(flags.category), cl::desc("What to write"),
-                     cl::values(clEnumValN(Emit::CodeObject, "hsaco", "A code object (the default)"),
-                                clEnumValN(Emit::Assembly, "asm", "Its assembly"),
-                                clEnumValN(Emit::LLVM, "llvm", "LLVM IR"),
-                                clEnumValN(Emit::MLIR, "mlir", "A gpu.binary and its launches"),
-                                clEnumValN(Emit::Plan, "plan", "The launch plan, as JSON")));
+  cl::opt<Emit> emit(
+      "emit", cl::init(Emit::CodeObject), cl::cat(flags.category), cl::desc("What to write"),
+      cl::values(clEnumValN(Emit::CodeObject, "hsaco", "A code object (the default)"),
+                 clEnumValN(Emit::Assembly, "asm", "Its assembly"),
+                 clEnumValN(Emit::LLVM, "llvm", "LLVM IR"),
+                 clEnumValN(Emit::MLIR, "mlir", "A gpu.binary and its launches"),
+                 clEnumValN(Emit::Plan, "plan", "The launch plan, as JSON")));
   cl::HideUnrelatedOptions(flags.category);
   cl::ParseCommandLineOptions(argc, argv, "Compiles linalg to an AMDGPU code object\n");
   if (output.empty() && emit == Emit::CodeObject)

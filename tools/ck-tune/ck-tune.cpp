@@ -16,11 +16,13 @@ namespace {
 
 struct Flags {
   CompileFlags compile;
-  cl::opt<std::string> input{cl::Positional, cl::Required, cl::cat(compile.category), cl::desc("<.mlir file>")};
+  cl::opt<std::string> input{cl::Positional, cl::Required, cl::cat(compile.category),
+                             cl::desc("<.mlir file>")};
   cl::opt<std::string> output{"o", cl::Required, cl::cat(compile.category), cl::value_desc("file"),
                               cl::desc("Where to save; its entries for other problems are kept")};
-  cl::opt<unsigned> candidates{"candidates", cl::init(TuneOptions().candidates), cl::cat(compile.category),
-                               cl::value_desc("N"), cl::desc("How many configs to time for each product")};
+  cl::opt<unsigned> candidates{"candidates", cl::init(TuneOptions().candidates),
+                               cl::cat(compile.category), cl::value_desc("N"),
+                               cl::desc("How many configs to time for each product")};
   cl::opt<RunOptions::DeviceKind> device{
       "device", cl::init(RunOptions::DeviceKind::Any), cl::cat(compile.category),
       cl::desc("Where to time (default: hip if a matching GPU is present, else sim)"),
@@ -33,12 +35,14 @@ void showProgress(const TuneProgress &progress) {
   const SavedConfig &best = progress.best;
   bool isFinished = progress.done == progress.total;
   if (errs().is_displayed())
-    errs() << formatv("\r[{0,-30}] {1}/{2}  best {3:f1} us\x1b[K", std::string(width * progress.done / progress.total, '#'),
-                      progress.done, progress.total, best.microseconds)
+    errs() << formatv("\r[{0,-30}] {1}/{2}  best {3:f1} us\x1b[K",
+                      std::string(width * progress.done / progress.total, '#'), progress.done,
+                      progress.total, best.microseconds)
            << (isFinished ? "\n" : "");
   if (isFinished)
-    outs() << formatv("{0}: {1:f1} us {2}, from {3:f1} us untuned, with {4}\n", best.problem, best.microseconds,
-                      best.device == "sim" ? "modelled" : "measured", progress.defaultMicroseconds, best.config);
+    outs() << formatv("{0}: {1:f1} us {2}, from {3:f1} us untuned, with {4}\n", best.problem,
+                      best.microseconds, best.device == "sim" ? "modelled" : "measured",
+                      progress.defaultMicroseconds, best.config);
 }
 
 Error run(const Flags &flags) {
@@ -54,7 +58,8 @@ Error run(const Flags &flags) {
   SourceModule source(std::move(*file));
   if (!source.get())
     return createStringError("'" + flags.input + "' is not valid MLIR");
-  auto entries = tune(source.get(), {flags.compile.options(), flags.device, flags.candidates}, showProgress);
+  auto entries =
+      tune(source.get(), {flags.compile.options(), flags.device, flags.candidates}, showProgress);
   if (!entries)
     return entries.takeError();
   for (SavedConfig &entry : *entries)

@@ -32,7 +32,8 @@ void registerDialects(mlir::DialectRegistry &registry);
 void registerPasses();
 
 /// The pass that takes linalg to a `gpu.binary` and its launches, by running all the others.
-std::unique_ptr<mlir::Pass> createCompilePass(const CompileOptions &options, Emit emit = Emit::MLIR);
+std::unique_ptr<mlir::Pass> createCompilePass(const CompileOptions &options,
+                                              Emit emit = Emit::MLIR);
 
 /// Adds the first few of those, which leave a `ck.fusion` for each kernel.
 void addFrontEnd(mlir::OpPassManager &passes, const CompileOptions &options);

@@ -7,8 +7,8 @@
 
 namespace ck {
 
-/// The tile is cut along `innerDim` into panels of equal width, which follow each other and are each
-/// row-major. Then every set bit `b` of an element's offset flips the bits in `swizzle[b]`.
+/// The tile is cut along `innerDim` into panels of equal width, which follow each other and are
+/// each row-major. Then every set bit `b` of an element's offset flips the bits in `swizzle[b]`.
 ///
 /// With panels of 64 and `swizzle[6] = 8`, odd rows swap neighbouring groups of 8 elements.
 struct SharedLayout {

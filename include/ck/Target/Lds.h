@@ -26,7 +26,8 @@ bool canReadTransposed(const Chip &chip, const Distribution &distribution, int i
 /// The lanes' part of the point that each must address in a transposing read. Among 16 lanes, lane
 /// `4 i + j` fetches row `i` for lanes `4 j` to `4 j + 3`.
 template <typename T>
-llvm::SmallVector<T, 4> transposedReadOffsets(const Distribution &distribution, int innerDim, T lane) {
+llvm::SmallVector<T, 4> transposedReadOffsets(const Distribution &distribution, int innerDim,
+                                              T lane) {
   auto point = distribution.offsets<T>(Holder::Lane, lane / 16 * 16 + lane % 4 * 4, 2);
   point[1 - innerDim] += lane / 4 % 4;
   return point;

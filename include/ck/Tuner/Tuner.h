@@ -24,8 +24,9 @@ struct TuneProgress {
 };
 
 /// Gives an entry for each distinct product of static size, timed within its own function.
-llvm::Expected<std::vector<SavedConfig>> tune(mlir::ModuleOp module, const TuneOptions &options,
-                                              llvm::function_ref<void(const TuneProgress &)> report);
+llvm::Expected<std::vector<SavedConfig>>
+tune(mlir::ModuleOp module, const TuneOptions &options,
+     llvm::function_ref<void(const TuneProgress &)> report);
 
 } // namespace ck
 

@@ -5,16 +5,17 @@ using namespace ck;
 
 TileAddressing::TileAddressing(Lane &lane, Value view, ValueRange origin, ArrayRef<int64_t> shape,
                                ArrayRef<int64_t> interior, ArrayRef<int64_t> unpadded)
-    : lane(lane), view(lane.scalars.analysis.viewOf(view)), origin(lane.scalars.analysis.of(origin)),
-      shape(shape), interior(interior), unpadded(unpadded), leading(origin.size() - shape.size()) {
+    : lane(lane), view(lane.scalars.analysis.viewOf(view)),
+      origin(lane.scalars.analysis.of(origin)), shape(shape), interior(interior),
+      unpadded(unpadded), leading(origin.size() - shape.size()) {
   for (int dim = static_cast<int>(leading); dim < static_cast<int>(origin.size()); ++dim)
     tested.push_back(!llvm::is_contained(interior, dim) &&
                      (!llvm::is_contained(unpadded, dim) ||
                       this->view.dependsOn(dim, lane.scalars.analysis.context)));
 }
 
-std::optional<VectorAccess> TileAddressing::vectorAt(const Coordinates &point, int dim, int64_t width,
-                                                     bool allowRagged) const {
+std::optional<VectorAccess> TileAddressing::vectorAt(const Coordinates &point, int dim,
+                                                     int64_t width, bool allowRagged) const {
   auto resolve = [&](const Index &element) {
     Coordinates local = point, global = origin;
     local[dim] += element;
@@ -47,8 +48,9 @@ std::optional<VectorAccess> TileAddressing::vectorAt(const Coordinates &point, i
     if (!allowRagged || access.ragged)
       return std::nullopt;
     access.ragged = first;
-    access.needsPadding = !llvm::is_contained(unpadded, leading + dim) ||
-                          first != Bound{origin[leading + dim] + point[dim], view.shape[leading + dim]};
+    access.needsPadding =
+        !llvm::is_contained(unpadded, leading + dim) ||
+        first != Bound{origin[leading + dim] + point[dim], view.shape[leading + dim]};
   }
   return access;
 }
@@ -64,9 +66,11 @@ SmallVector<VectorAccess, 0> TileAddressing::cover(const Distribution &distribut
       SmallVector<VectorAccess, 0> accesses;
       for (Point &registers : distribution.vectors(dim, width, rank)) {
         Coordinates point = start;
-        for (auto [sum, part] : llvm::zip(point, distribution.offsets(Holder::Register, registers[0], rank)))
+        for (auto [sum, part] :
+             llvm::zip(point, distribution.offsets(Holder::Register, registers[0], rank)))
           sum += part;
-        std::optional<VectorAccess> access = vectorAt(point, dim, width, allowRagged && width * 4 >= limit);
+        std::optional<VectorAccess> access =
+            vectorAt(point, dim, width, allowRagged && width * 4 >= limit);
         if (!access) {
           accesses.clear();
           break;
@@ -81,10 +85,12 @@ SmallVector<VectorAccess, 0> TileAddressing::cover(const Distribution &distribut
 
 int64_t TileAddressing::slack() const {
   int64_t slack = 0;
-  if (llvm::any_of(view.transforms, [](const Transform &t) { return std::holds_alternative<Pad>(t); }))
+  if (llvm::any_of(view.transforms,
+                   [](const Transform &t) { return std::holds_alternative<Pad>(t); }))
     return slack;
   for (int64_t dim : interior)
-    if (std::optional<Index> stride = view.stride(static_cast<int>(dim), lane.scalars.analysis.context))
+    if (std::optional<Index> stride =
+            view.stride(static_cast<int>(dim), lane.scalars.analysis.context))
       // Sizes are not zero where an element exists, and the launch plan demands it of strides.
       slack = std::max(slack, stride->range().min < 0 ? 0 : stride->evaluate([&](const Atom &atom) {
         const Unknown *meaning = lane.scalars.analysis.meaningOf(&atom);

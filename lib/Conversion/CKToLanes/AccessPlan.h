@@ -21,8 +21,9 @@ struct VectorAccess {
 class TileAddressing {
 public:
   /// `interior` and `unpadded` are as on `ck.load`.
-  TileAddressing(Lane &lane, mlir::Value view, mlir::ValueRange origin, llvm::ArrayRef<int64_t> shape,
-                 llvm::ArrayRef<int64_t> interior = {}, llvm::ArrayRef<int64_t> unpadded = {});
+  TileAddressing(Lane &lane, mlir::Value view, mlir::ValueRange origin,
+                 llvm::ArrayRef<int64_t> shape, llvm::ArrayRef<int64_t> interior = {},
+                 llvm::ArrayRef<int64_t> unpadded = {});
 
   /// The vector of `width` elements from `point` along `dim`, if it is consecutive in memory and
   /// exists wholly or not at all. With `allowRagged`, one edge may cut it short.

@@ -5,7 +5,9 @@
 using namespace mlir;
 using namespace ck;
 
-static bool isScalarOrConstant(Value tile) { return isa_and_nonnull<tensor::SplatOp, arith::ConstantOp>(tile.getDefiningOp()); }
+static bool isScalarOrConstant(Value tile) {
+  return isa_and_nonnull<tensor::SplatOp, arith::ConstantOp>(tile.getDefiningOp());
+}
 
 /// Arithmetic gives only quiet NaNs, and those are still NaN without their low half.
 static bool isResultOfArithmetic(Value tile) {
@@ -19,19 +21,22 @@ static bool isResultOfArithmetic(Value tile) {
            });
   }
   if (auto reduce = dyn_cast_or_null<ReduceOp>(op))
-    return reduce.getKind() == arith::AtomicRMWKind::addf && shapeOf(reduce.getSource())[reduce.getDim()] > 1;
+    return reduce.getKind() == arith::AtomicRMWKind::addf &&
+           shapeOf(reduce.getSource())[reduce.getDim()] > 1;
   // LLVM drops an operation with a neutral constant, and whatever the other operand is stays so.
   if (isa_and_nonnull<arith::AddFOp, arith::SubFOp, arith::MulFOp>(op))
-    return llvm::none_of(op->getOperands(), isScalarOrConstant) || llvm::any_of(op->getOperands(), [&](Value operand) {
-      return !isScalarOrConstant(operand) && isResultOfArithmetic(operand);
-    });
+    return llvm::none_of(op->getOperands(), isScalarOrConstant) ||
+           llvm::any_of(op->getOperands(), [&](Value operand) {
+             return !isScalarOrConstant(operand) && isResultOfArithmetic(operand);
+           });
   return isa_and_nonnull<MmaOp>(op);
 }
 
 bool ck::canRoundInPairs(Operation *op, const Chip &chip) {
   auto truncation = dyn_cast<arith::TruncFOp>(op);
   return truncation && !truncation.getRoundingmode() && chip.generation != Generation::CDNA4 &&
-         getElementTypeOrSelf(truncation.getIn()).isF32() && getElementTypeOrSelf(truncation.getOut()).isBF16() &&
+         getElementTypeOrSelf(truncation.getIn()).isF32() &&
+         getElementTypeOrSelf(truncation.getOut()).isBF16() &&
          isResultOfArithmetic(truncation.getIn());
 }
 
@@ -39,14 +44,17 @@ Value ck::roundToBFloat(Lane &lane, Value floats) {
   ImplicitLocOpBuilder &builder = lane.builder;
   int64_t width = cast<VectorType>(floats.getType()).getNumElements();
   auto type = VectorType::get(width, builder.getI16Type());
-  auto splat = [&](uint16_t value) { return lane.scalars.constant(DenseElementsAttr::get(type, value)); };
+  auto splat = [&](uint16_t value) {
+    return lane.scalars.constant(DenseElementsAttr::get(type, value));
+  };
   Type word = builder.getI32Type();
   LaneTile source(builder, width), highs(builder, width / 2), lows(builder, width / 2);
   source.set(source.runs(width).front(), bitcast(builder, floats, vectorOf(width, word)));
   // Spelled as shuffles, these would be taken apart again, element by element.
   auto pick = [&](int64_t pair, int64_t bytes) {
     return LLVM::CallIntrinsicOp::create(builder, word, builder.getStringAttr("llvm.amdgcn.perm"),
-                                         ValueRange{source.get(2 * pair + 1), source.get(2 * pair), lane.scalars.integer(bytes)})
+                                         ValueRange{source.get(2 * pair + 1), source.get(2 * pair),
+                                                    lane.scalars.integer(bytes)})
         .getResult(0);
   };
   // The high half goes up if the low one is over 0x8000, or equal to it and the high half is odd.
@@ -57,8 +65,10 @@ Value ck::roundToBFloat(Lane &lane, Value floats) {
   }
   Point all = highs.runs(width / 2).front();
   Value high = bitcast(builder, highs.get(all), type), low = bitcast(builder, lows.get(all), type);
-  Value carry = arith::ShRUIOp::create(builder, LLVM::USubSat::create(builder, low, splat(1)), splat(15));
+  Value carry =
+      arith::ShRUIOp::create(builder, LLVM::USubSat::create(builder, low, splat(1)), splat(15));
   // Saturating as unsigned and then as signed keeps a NaN of either sign from wrapping.
-  Value rounded = arith::MaxSIOp::create(builder, LLVM::UAddSat::create(builder, high, carry), high);
+  Value rounded =
+      arith::MaxSIOp::create(builder, LLVM::UAddSat::create(builder, high, carry), high);
   return bitcast(builder, rounded, type.clone(builder.getBF16Type()));
 }

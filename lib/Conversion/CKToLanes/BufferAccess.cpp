@@ -16,8 +16,8 @@ static Index uniformPart(const Index &offset) {
 
 BufferAccess::BufferAccess(Lane &lane, Value pointer, Type element, ArrayRef<VectorAccess> accesses,
                            Options options)
-    : lane(lane), scalars(lane.scalars), pointer(pointer), element(element), bytes(bytesOf(element)),
-      options(std::move(options)) {
+    : lane(lane), scalars(lane.scalars), pointer(pointer), element(element),
+      bytes(bytesOf(element)), options(std::move(options)) {
   for (const VectorAccess &access : accesses) {
     int64_t constant = access.address.offset.constant();
     int64_t &known = least.try_emplace(uniformPart(access.address.offset), constant).first->second;
@@ -39,9 +39,11 @@ Value BufferAccess::descriptorFor(const Index &base, Value enabled, bool isExact
   if (Index left = (options.extent - base) * bytes; isExact && left.range().max < outOfRange) {
     length = scalars.emit(left);
   } else if (isExact) {
-    // The scalar unit cannot compare 64-bit numbers. If the base is past the end, no lane is in use.
+    // The scalar unit cannot compare 64-bit numbers. If the base is past the end, no lane is in
+    // use.
     Value wide = scalars.emit(left, 64);
-    Value high = scalars.pure<arith::TruncIOp>(builder.getI32Type(), scalars.pure<arith::ShRUIOp>(wide, scalars.integer(31, 64)));
+    Value high = scalars.pure<arith::TruncIOp>(
+        builder.getI32Type(), scalars.pure<arith::ShRUIOp>(wide, scalars.integer(31, 64)));
     length = scalars.select(scalars.pure<arith::CmpIOp>(Predicate::eq, high, scalars.integer(0)),
                             scalars.pure<arith::TruncIOp>(builder.getI32Type(), wide), length);
   }
@@ -51,8 +53,9 @@ Value BufferAccess::descriptorFor(const Index &base, Value enabled, bool isExact
   // A 32-bit format, which a buffer needs to be bound. On RDNA, also the plain range check.
   int64_t flags = lane.setup.chip.isRDNA() ? 0x31027000 : 0x27000;
   return scalars.pure<ROCDL::MakeBufferRsrcOp>(
-      LLVM::LLVMPointerType::get(builder.getContext(), 8), lane.advance(pointer, scalars.emit(base * bytes, 64)),
-      scalars.integer(0, 16), scalars.pure<arith::ExtUIOp>(builder.getI64Type(), length), scalars.integer(flags));
+      LLVM::LLVMPointerType::get(builder.getContext(), 8),
+      lane.advance(pointer, scalars.emit(base * bytes, 64)), scalars.integer(0, 16),
+      scalars.pure<arith::ExtUIOp>(builder.getI64Type(), length), scalars.integer(flags));
 }
 
 BufferAccess::Operands BufferAccess::operandsFor(const VectorAccess &access, Value condition,
@@ -73,9 +76,11 @@ BufferAccess::Operands BufferAccess::operandsFor(const VectorAccess &access, Val
                           ? offset.constant() % immediateLimit
                           : 0;
   Index scalar = isSeparable && !exists && !access.ragged ? fixed - immediate : 0;
-  Value lanes = scalars.select(exists, scalars.emit(offset - scalar - immediate), scalars.integer(outOfRange));
+  Value lanes = scalars.select(exists, scalars.emit(offset - scalar - immediate),
+                               scalars.integer(outOfRange));
   if (immediate != 0)
-    lanes = arith::AddIOp::create(lane.builder, lanes, scalars.integer(immediate), arith::IntegerOverflowFlags::nuw);
+    lanes = arith::AddIOp::create(lane.builder, lanes, scalars.integer(immediate),
+                                  arith::IntegerOverflowFlags::nuw);
   return {descriptor, lanes, scalars.emit(scalar)};
 }
 
@@ -89,24 +94,29 @@ static int64_t cacheBits(const Chip &chip, bool coherent, bool isStore) {
 
 /// LLVM has no buffer access of a lone bf16, and none of vectors of bytes.
 static Type storageOf(Type type) {
-  return isa<VectorType>(type) ? asWords(type) : IntegerType::get(type.getContext(), type.getIntOrFloatBitWidth());
+  return isa<VectorType>(type) ? asWords(type)
+                               : IntegerType::get(type.getContext(), type.getIntOrFloatBitWidth());
 }
 
 Value BufferAccess::read(Type type, const Operands &operands) {
   return ROCDL::RawPtrBufferLoadOp::create(
       lane.builder, storageOf(type), operands.descriptor, operands.perLane, operands.uniform,
-      scalars.integer(cacheBits(lane.setup.chip, options.coherent, false)), nullptr, nullptr, nullptr);
+      scalars.integer(cacheBits(lane.setup.chip, options.coherent, false)), nullptr, nullptr,
+      nullptr);
 }
 
 void BufferAccess::write(Value data, const Operands &operands) {
   ROCDL::RawPtrBufferStoreOp::create(
       lane.builder, bitcast(lane.builder, data, storageOf(data.getType())), operands.descriptor,
       operands.perLane, operands.uniform,
-      scalars.integer(cacheBits(lane.setup.chip, options.coherent, true)), nullptr, nullptr, nullptr);
+      scalars.integer(cacheBits(lane.setup.chip, options.coherent, true)), nullptr, nullptr,
+      nullptr);
 }
 
 /// Whether the edge can fall inside a word. The hardware drops such a word if it ends the buffer.
-static bool splitsWords(const Bound &edge, int64_t bytes) { return edge.size.multiple() * bytes % 4 != 0; }
+static bool splitsWords(const Bound &edge, int64_t bytes) {
+  return edge.size.multiple() * bytes % 4 != 0;
+}
 
 bool BufferAccess::needsMending(const VectorAccess &access) const {
   return access.ragged && (access.needsPadding ||
@@ -118,9 +128,11 @@ SmallVector<Value, 3> BufferAccess::readSplitWord(const VectorAccess &access) {
   auto width = std::ssize(access.registers);
   Index kept = access.ragged->size % width;
   SmallVector<Value, 3> parts;
-  for (int64_t i = 0, perWord = 4 / bytes; splitsWords(*access.ragged, bytes) && i < perWord - 1; ++i) {
-    Value isThere = scalars.both(scalars.compare(Predicate::slt, access.ragged->size - access.ragged->value, width),
-                                 scalars.compare(Predicate::slt, i, kept % perWord));
+  for (int64_t i = 0, perWord = 4 / bytes; splitsWords(*access.ragged, bytes) && i < perWord - 1;
+       ++i) {
+    Value isThere = scalars.both(
+        scalars.compare(Predicate::slt, access.ragged->size - access.ragged->value, width),
+        scalars.compare(Predicate::slt, i, kept % perWord));
     parts.push_back(read(element, operandsFor(access, isThere, kept / perWord * perWord + i)));
   }
   return parts;
@@ -136,14 +148,22 @@ static Value mend(Lane &lane, const Bound &edge, int64_t width, Value loaded, Va
   Value split = lane.zero(word);
   for (auto [i, part] : llvm::enumerate(parts)) {
     Value wide = arith::ExtUIOp::create(builder, word, part);
-    split = i == 0 ? wide : arith::OrIOp::create(builder, split, arith::ShLIOp::create(builder, wide, scalars.integer(i * 32 / perWord)));
+    split = i == 0 ? wide
+                   : arith::OrIOp::create(
+                         builder, split,
+                         arith::ShLIOp::create(builder, wide, scalars.integer(i * 32 / perWord)));
   }
   Point all = words.runs(words.size()).front();
   words.set(all, loaded);
   for (int64_t i : all) {
-    Value rest = parts.empty() ? split
-                               : scalars.select(scalars.compare(Predicate::eq, edge.size % width / perWord, i), split, lane.zero(word));
-    words.set(i, scalars.select(scalars.compare(Predicate::sge, edge.size - edge.value, (i + 1) * perWord), words.get(i), rest));
+    Value rest =
+        parts.empty()
+            ? split
+            : scalars.select(scalars.compare(Predicate::eq, edge.size % width / perWord, i), split,
+                             lane.zero(word));
+    words.set(i, scalars.select(
+                     scalars.compare(Predicate::sge, edge.size - edge.value, (i + 1) * perWord),
+                     words.get(i), rest));
   }
   return words.get(all);
 }
@@ -197,7 +217,8 @@ void BufferAccess::storeRagged(const VectorAccess &access, Value data) {
     Value piece;
     for (const Point &run : elements.runs(size))
       if (run.front() % (2 * size) == 0)
-        piece = piece ? scalars.select(scalars.compare(Predicate::eq, start, run.front()), elements.get(run), piece)
+        piece = piece ? scalars.select(scalars.compare(Predicate::eq, start, run.front()),
+                                       elements.get(run), piece)
                       : elements.get(run);
     write(piece, operandsFor(plain, scalars.both(isCut, isWanted), start));
   }
@@ -209,14 +230,16 @@ void BufferAccess::atomicAdd(const VectorAccess &access, Value data) {
   elements.set(elements.runs(elements.size()).front(), data);
   for (int64_t i = 0; i < elements.size(); ++i) {
     if (!element.isF32()) {
-      LLVM::AtomicRMWOp::create(builder, element.isF64() ? LLVM::AtomicBinOp::fadd : LLVM::AtomicBinOp::add,
-                                lane.advance(pointer, scalars.emit((access.address.offset + i) * bytes, 64)),
-                                elements.get(i), LLVM::AtomicOrdering::monotonic, "agent");
+      LLVM::AtomicRMWOp::create(
+          builder, element.isF64() ? LLVM::AtomicBinOp::fadd : LLVM::AtomicBinOp::add,
+          lane.advance(pointer, scalars.emit((access.address.offset + i) * bytes, 64)),
+          elements.get(i), LLVM::AtomicOrdering::monotonic, "agent");
       continue;
     }
     Operands operands = operandsFor(access, {}, i);
     int64_t scope = lane.setup.chip.generation == Generation::RDNA4 ? 16 : 0;
-    ROCDL::RawPtrBufferAtomicFaddOp::create(builder, elements.get(i), operands.descriptor, operands.perLane,
-                                            operands.uniform, scalars.integer(scope), nullptr, nullptr, nullptr);
+    ROCDL::RawPtrBufferAtomicFaddOp::create(builder, elements.get(i), operands.descriptor,
+                                            operands.perLane, operands.uniform,
+                                            scalars.integer(scope), nullptr, nullptr, nullptr);
   }
 }

@@ -1,8 +1,9 @@
 // Reads and writes global memory through buffer descriptors.
 //
-// An address has three parts. What is uniform goes into the descriptor's 64-bit base, so buffers may
-// be of any size and a loop advances with scalar instructions alone. What differs by lane is computed
-// once, and is set out of range where an element does not exist. The constant is an immediate.
+// An address has three parts. What is uniform goes into the descriptor's 64-bit base, so buffers
+// may be of any size and a loop advances with scalar instructions alone. What differs by lane is
+// computed once, and is set out of range where an element does not exist. The constant is an
+// immediate.
 
 #ifndef CK_CONVERSION_CKTOLANES_BUFFERACCESS_H
 #define CK_CONVERSION_CKTOLANES_BUFFERACCESS_H
@@ -23,9 +24,10 @@ public:
     bool coherent = false;
   };
 
-  /// `accesses` are all the vectors that will be read or written. `element` is a whole number of bytes.
-  BufferAccess(Lane &lane, mlir::Value pointer, mlir::Type element, llvm::ArrayRef<VectorAccess> accesses,
-               Options options);
+  /// `accesses` are all the vectors that will be read or written. `element` is a whole number of
+  /// bytes.
+  BufferAccess(Lane &lane, mlir::Value pointer, mlir::Type element,
+               llvm::ArrayRef<VectorAccess> accesses, Options options);
 
   /// Zero where the elements do not exist.
   PendingRead load(const VectorAccess &access);
@@ -46,7 +48,8 @@ private:
   };
 
   /// `extra` is added to the offset, and `condition` to the bounds.
-  Operands operandsFor(const VectorAccess &access, mlir::Value condition = {}, const Index &extra = 0, bool allowImmediate = true);
+  Operands operandsFor(const VectorAccess &access, mlir::Value condition = {},
+                       const Index &extra = 0, bool allowImmediate = true);
   mlir::Value descriptorFor(const Index &base, mlir::Value enabled, bool isExact);
   Index baseOf(const VectorAccess &access) const;
   mlir::Value read(mlir::Type type, const Operands &operands);

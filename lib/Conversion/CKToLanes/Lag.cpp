@@ -1,5 +1,5 @@
-// Lets a loop's last products run at the top of its next trip. The first trip runs them on zeros, and
-// the last trip's are run after the loop.
+// Lets a loop's last products run at the top of its next trip. The first trip runs them on zeros,
+// and the last trip's are run after the loop.
 
 #include "MainLoop.h"
 
@@ -9,7 +9,8 @@ using namespace mlir;
 using namespace ck;
 
 static bool movesBits(Operation *op) {
-  return isa<vector::ShuffleOp, vector::ExtractOp, vector::FromElementsOp, LLVM::BitcastOp, arith::MulIOp>(op);
+  return isa<vector::ShuffleOp, vector::ExtractOp, vector::FromElementsOp, LLVM::BitcastOp,
+             arith::MulIOp>(op);
 }
 
 static Value accumulatorOf(Operation *matrix) { return matrix->getOperands().back(); }
@@ -19,13 +20,15 @@ static bool comesFromLds(Value value, Operation *loop) {
   Operation *op = value.getDefiningOp();
   return op && op->getParentOp() == loop &&
          (kindOf(op) == MemoryEvent::Kind::LdsRead ||
-          (movesBits(op) && llvm::all_of(op->getOperands(), [&](Value v) { return comesFromLds(v, loop); })));
+          (movesBits(op) &&
+           llvm::all_of(op->getOperands(), [&](Value v) { return comesFromLds(v, loop); })));
 }
 
 int64_t MainLoop::deferrable() const {
   auto extendsSum = [&](Operation *op) {
     if (!op->hasOneUse() || !accumulatorOf(op).hasOneUse() ||
-        !llvm::all_of(op->getOperands().drop_back(), [&](Value v) { return comesFromLds(v, op->getParentOp()); }))
+        !llvm::all_of(op->getOperands().drop_back(),
+                      [&](Value v) { return comesFromLds(v, op->getParentOp()); }))
       return false;
     Operation *user = *op->user_begin();
     return isa<scf::YieldOp>(user) || (isMatrix(user) && accumulatorOf(user) == op->getResult(0));
@@ -56,9 +59,11 @@ void MainLoop::defer(int64_t lag) {
     return arith::ConstantOp::create(builder, builder.getZeroAttr(operand.getType()));
   });
   IRRewriter rewriter(builder);
-  loop = cast<scf::ForOp>(*loop.replaceWithAdditionalYields(
-      rewriter, zeros, /*replaceInitOperandUsesInLoop=*/false,
-      [&](OpBuilder &, Location, ArrayRef<BlockArgument>) { return SmallVector<Value>(operands.getArrayRef()); }));
+  loop = cast<scf::ForOp>(
+      *loop.replaceWithAdditionalYields(rewriter, zeros, /*replaceInitOperandUsesInLoop=*/false,
+                                        [&](OpBuilder &, Location, ArrayRef<BlockArgument>) {
+                                          return SmallVector<Value>(operands.getArrayRef());
+                                        }));
 
   // Each sum that a late instruction ends is now yielded as it stood before the first of them.
   Operation *yield = loop.getBody()->getTerminator();
@@ -79,8 +84,9 @@ void MainLoop::defer(int64_t lag) {
     for (Operation *op : moved)
       clones.insert(builder.clone(*op, mapping));
     for (auto [slot, unfinished, finished] : sums)
-      state[slot].replaceUsesWithIf(mapping.lookup(finished),
-                                    [&](OpOperand &use) { return !clones.contains(use.getOwner()); });
+      state[slot].replaceUsesWithIf(mapping.lookup(finished), [&](OpOperand &use) {
+        return !clones.contains(use.getOwner());
+      });
     return mapping;
   };
   builder.setInsertionPointAfter(loop);
@@ -96,4 +102,3 @@ void MainLoop::defer(int64_t lag) {
   for (Operation *op : llvm::reverse(late))
     op->erase();
 }
-

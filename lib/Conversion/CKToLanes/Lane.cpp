@@ -22,8 +22,9 @@ Value Lane::guarded(Value condition, function_ref<Value()> body, Value otherwise
     return body();
   if (matchPattern(condition, m_Zero()))
     return otherwise;
-  auto branch = scf::IfOp::create(builder, otherwise ? TypeRange(otherwise) : TypeRange(), condition,
-                                  /*withElseRegion=*/static_cast<bool>(otherwise));
+  auto branch =
+      scf::IfOp::create(builder, otherwise ? TypeRange(otherwise) : TypeRange(), condition,
+                        /*withElseRegion=*/static_cast<bool>(otherwise));
   OpBuilder::InsertionGuard guard(builder);
   builder.setInsertionPointToStart(branch.thenBlock());
   Value result = body();
@@ -38,7 +39,8 @@ Value Lane::guarded(Value condition, function_ref<Value()> body, Value otherwise
 Value Lane::advance(Value pointer, Value bytes) {
   if (matchPattern(bytes, m_Zero()))
     return pointer;
-  return scalars.pure<LLVM::GEPOp>(pointer.getType(), builder.getI8Type(), pointer, ValueRange(bytes));
+  return scalars.pure<LLVM::GEPOp>(pointer.getType(), builder.getI8Type(), pointer,
+                                   ValueRange(bytes));
 }
 
 Value Lane::ldsAddress(const Index &offset) {
@@ -51,25 +53,31 @@ Value Lane::ldsAddress(const Index &offset) {
                              LLVM::GEPNoWrapFlags::inbounds | LLVM::GEPNoWrapFlags::nuw);
 }
 
-void Lane::defineStreamed(Value tile, SmallVector<Point> vectors, std::function<PendingRead(size_t)> read) {
+void Lane::defineStreamed(Value tile, SmallVector<Point> vectors,
+                          std::function<PendingRead(size_t)> read) {
   // 64 KiB from a workgroup is more than a compute unit can have in flight.
   int64_t registersInFlight = std::min<int64_t>(64, 16384 / setup.threads());
   int64_t streams = llvm::count_if(*tile.getParentBlock(), [](Operation &op) {
-    return isa<CollectOp>(op) || (isa<LoadOp>(op) && !cast<LoadOp>(op).getView().getType().getInLds());
+    return isa<CollectOp>(op) ||
+           (isa<LoadOp>(op) && !cast<LoadOp>(op).getView().getType().getInLds());
   });
-  int64_t words = llvm::divideCeilSigned(std::ssize(vectors.front()) * bytesOf(getElementTypeOrSelf(tile)), 4);
+  int64_t words =
+      llvm::divideCeilSigned(std::ssize(vectors.front()) * bytesOf(getElementTypeOrSelf(tile)), 4);
   bool feedsLoop = llvm::any_of(tile.getUsers(), [](Operation *user) {
     auto store = dyn_cast<StoreOp>(user);
     return isa<scf::ForOp>(user) || (store && store.getView().getType().getInLds());
   });
-  size_t window = readsAtOnce || feedsLoop ? vectors.size() : std::max<int64_t>(1, registersInFlight / streams / words);
+  size_t window = readsAtOnce || feedsLoop
+                      ? vectors.size()
+                      : std::max<int64_t>(1, registersInFlight / streams / words);
 
   SmallVector<size_t, 0> vectorOf(distributionOf(tile)->count(Holder::Register));
   for (auto [index, registers] : llvm::enumerate(vectors))
     for (int64_t reg : registers)
       vectorOf[reg] = index;
   std::vector<PendingRead> issued;
-  auto issueFrom = [read = std::move(read), window, count = vectors.size()](std::vector<PendingRead> &issued, size_t first) {
+  auto issueFrom = [read = std::move(read), window,
+                    count = vectors.size()](std::vector<PendingRead> &issued, size_t first) {
     while (issued.size() < std::min(first + window, count))
       issued.push_back(read(issued.size()));
   };

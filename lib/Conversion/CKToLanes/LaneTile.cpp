@@ -43,7 +43,8 @@ void LaneTile::share(int64_t reg, LaneTile &source, int64_t sourceRegister) {
 
 void LaneTile::fill(ArrayRef<int64_t> registers) {
   Point missing;
-  llvm::copy_if(registers, std::back_inserter(missing), [&](int64_t reg) { return !elements[reg].value; });
+  llvm::copy_if(registers, std::back_inserter(missing),
+                [&](int64_t reg) { return !elements[reg].value; });
   if (!missing.empty())
     producer(*this, missing);
 }
@@ -64,7 +65,8 @@ SmallVector<Point> LaneTile::pieces() {
   fillAll();
   SmallVector<Point> result;
   for (auto [reg, element] : llvm::enumerate(elements)) {
-    if (element.index == 0 || reg == 0 || elements[reg - 1] != Element{element.value, element.index - 1})
+    if (element.index == 0 || reg == 0 ||
+        elements[reg - 1] != Element{element.value, element.index - 1})
       result.emplace_back();
     result.back().push_back(static_cast<int64_t>(reg));
   }
@@ -85,7 +87,8 @@ Value LaneTile::get(ArrayRef<int64_t> registers) {
   Value first = wanted.front().value;
   auto type = VectorType::get(std::ssize(wanted), getElementTypeOrSelf(first));
   if (llvm::all_equal(wanted)) {
-    if (Attribute constant; !isa<VectorType>(first.getType()) && matchPattern(first, m_Constant(&constant)))
+    if (Attribute constant;
+        !isa<VectorType>(first.getType()) && matchPattern(first, m_Constant(&constant)))
       return arith::ConstantOp::create(builder, DenseElementsAttr::get(type, constant));
     return vector::BroadcastOp::create(builder, type, scalarOf(wanted.front()));
   }

@@ -7,8 +7,8 @@
 
 namespace ck {
 
-/// Registers may be filled on demand. A chain of elementwise ops is then emitted vector by vector as
-/// its store asks for them, and only a few intermediate values are live at a time.
+/// Registers may be filled on demand. A chain of elementwise ops is then emitted vector by vector
+/// as its store asks for them, and only a few intermediate values are live at a time.
 class LaneTile {
 public:
   /// Must `set` at least the registers that it is given.

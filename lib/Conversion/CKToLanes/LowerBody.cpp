@@ -66,7 +66,8 @@ private:
   int64_t widthFor(Value tile) const {
     int64_t width = getElementTypeOrSelf(tile).isInteger(1) ? 1 : 4;
     tile.getParentRegion()->getParentOfType<KernelOp>().walk([&](MmaOp mma) {
-      if (const MatrixInstruction *instruction = findInstruction(lane.setup.chip, mma.getInstruction().value_or(""));
+      if (const MatrixInstruction *instruction =
+              findInstruction(lane.setup.chip, mma.getInstruction().value_or(""));
           instruction && mma.getType() == tile.getType())
         width = instruction->result().count(Holder::Register);
     });
@@ -131,8 +132,9 @@ LogicalResult lowerBranch(Lane &lane, scf::IfOp branch) {
   Crossing crossing(lane);
   for (Value result : branch.getResults())
     crossing.add(result);
-  auto lowered = scf::IfOp::create(lane.builder, crossing.types, lane.scalars.of(branch.getCondition()),
-                                   /*withElseRegion=*/branch.elseBlock() != nullptr);
+  auto lowered =
+      scf::IfOp::create(lane.builder, crossing.types, lane.scalars.of(branch.getCondition()),
+                        /*withElseRegion=*/branch.elseBlock() != nullptr);
   for (auto [from, to] : llvm::zip(branch->getRegions(), lowered->getRegions())) {
     if (from.empty())
       continue;
@@ -151,7 +153,8 @@ void lowerSplat(Lane &lane, Value tile, Value scalar) {
 }
 
 void lowerElementwise(Lane &lane, Operation *op) {
-  lane.define(op->getResult(0), [&lane, op, roundsInPairs = canRoundInPairs(op, lane.setup.chip)](LaneTile &self, ArrayRef<int64_t> registers) {
+  lane.define(op->getResult(0), [&lane, op, roundsInPairs = canRoundInPairs(op, lane.setup.chip)](
+                                    LaneTile &self, ArrayRef<int64_t> registers) {
     auto operands = llvm::map_to_vector(op->getOperands(), [&](Value operand) {
       return isTile(operand) ? lane[operand].get(registers) : lane.scalars.of(operand);
     });
@@ -176,7 +179,8 @@ LogicalResult lowerOther(Lane &lane, Operation *op) {
       return success();
     }
   }
-  if (isa<scf::YieldOp, memref::DimOp, tensor::DimOp, BufferOp, IotaOp, SharedOp, EmbedOp, PadOp, MergeOp>(op))
+  if (isa<scf::YieldOp, memref::DimOp, tensor::DimOp, BufferOp, IotaOp, SharedOp, EmbedOp, PadOp,
+          MergeOp>(op))
     return success();
   return op->emitError() << "unsupported op '" << op->getName()
                          << "'; a kernel may hold ck ops, scf.for, scf.if, tensor.splat, and arith "

@@ -7,7 +7,8 @@
 using namespace mlir;
 using namespace ck;
 
-static Value multiplyAdd(Lane &lane, const MatrixInstruction &instruction, Value a, Value b, Value c) {
+static Value multiplyAdd(Lane &lane, const MatrixInstruction &instruction, Value a, Value b,
+                         Value c) {
   ImplicitLocOpBuilder &builder = lane.builder;
   Type type = c.getType();
   switch (instruction.unit) {
@@ -15,7 +16,8 @@ static Value multiplyAdd(Lane &lane, const MatrixInstruction &instruction, Value
     return amdgpu::MFMAOp::create(builder, type, instruction.m, instruction.n, instruction.k,
                                   /*blocks=*/1, a, b, c);
   case MatrixInstruction::Unit::WMMA:
-    return amdgpu::WMMAOp::create(builder, type, instruction.m, instruction.n, instruction.k, a, b, c);
+    return amdgpu::WMMAOp::create(builder, type, instruction.m, instruction.n, instruction.k, a, b,
+                                  c);
   case MatrixInstruction::Unit::VALU:
     if (isa<FloatType>(type))
       return math::FmaOp::create(builder, a, b, c);
@@ -53,11 +55,14 @@ private:
 } // namespace
 
 LogicalResult ck::lower(Lane &lane, MmaOp op) {
-  const MatrixInstruction *instruction = findInstruction(lane.setup.chip, op.getInstruction().value_or(""));
+  const MatrixInstruction *instruction =
+      findInstruction(lane.setup.chip, op.getInstruction().value_or(""));
   const Distribution &layout = *distributionOf(op.getResult());
   int rank = static_cast<int>(shapeOf(op).size());
-  if (!instruction || !instruction->fits(*distributionOf(op.getLhs()), *distributionOf(op.getRhs()), layout, rank))
-    return op.emitOpError("has distributions that do not fit its instruction; run --ck-distribute first");
+  if (!instruction ||
+      !instruction->fits(*distributionOf(op.getLhs()), *distributionOf(op.getRhs()), layout, rank))
+    return op.emitOpError(
+        "has distributions that do not fit its instruction; run --ck-distribute first");
 
   Fragments lhs(lane, op.getLhs(), instruction->lhs().count(Holder::Register));
   Fragments rhs(lane, op.getRhs(), instruction->rhs().count(Holder::Register));
@@ -70,10 +75,12 @@ LogicalResult ck::lower(Lane &lane, MmaOp op) {
 
   // A slice is the steps of k that arrive in one read. Within it, the operand with fewer fragments
   // stays in registers while the other streams past, and so the fewest are live at once.
-  int64_t slice = std::min<int64_t>(distributionOf(op.getLhs())->run(1), 16 / bytesOf(instruction->input));
+  int64_t slice =
+      std::min<int64_t>(distributionOf(op.getLhs())->run(1), 16 / bytesOf(instruction->input));
   bool lhsStreams = lhs.rows.size() >= rhs.rows.size();
   for (ArrayRef<int64_t> rest = lhs.steps.getArrayRef(); !rest.empty();) {
-    ArrayRef<int64_t> steps = rest.take_while([&](int64_t k) { return k / slice == rest.front() / slice; });
+    ArrayRef<int64_t> steps =
+        rest.take_while([&](int64_t k) { return k / slice == rest.front() / slice; });
     rest = rest.drop_front(steps.size());
     for (int64_t outer : (lhsStreams ? lhs : rhs).rows)
       for (int64_t k : steps)
@@ -82,7 +89,8 @@ LogicalResult ck::lower(Lane &lane, MmaOp op) {
           Value a = lhs.at(m, k), b = rhs.at(n, k);
           Value &sum = sums[{m, n}].second;
           sum = multiplyAdd(lane, *instruction, a, b, sum);
-          sum.getDefiningOp()->setAttr(cyclesAttrName, lane.builder.getI32IntegerAttr(instruction->cycles));
+          sum.getDefiningOp()->setAttr(cyclesAttrName,
+                                       lane.builder.getI32IntegerAttr(instruction->cycles));
         }
   }
   for (auto &[registers, sum] : llvm::make_second_range(sums))
@@ -93,7 +101,8 @@ LogicalResult ck::lower(Lane &lane, MmaOp op) {
 /// The value that lane number `source` has in `value`.
 static Value fromLane(Lane &lane, Value value, const Index &source) {
   ImplicitLocOpBuilder &builder = lane.builder;
-  Type word = builder.getI32Type(), bits = builder.getIntegerType(value.getType().getIntOrFloatBitWidth());
+  Type word = builder.getI32Type(),
+       bits = builder.getIntegerType(value.getType().getIntOrFloatBitWidth());
   auto resize = [&](Value integer, Type type) {
     return convertScalarToDtype(builder, builder.getLoc(), integer, type, /*isUnsignedCast=*/true);
   };
@@ -101,7 +110,8 @@ static Value fromLane(Lane &lane, Value value, const Index &source) {
     return ROCDL::DsBpermuteOp::create(builder, word, lane.scalars.emit(source * 4), part);
   };
   if (!bits.isInteger(64))
-    return bitcast(builder, resize(permute(resize(bitcast(builder, value, bits), word)), bits), value.getType());
+    return bitcast(builder, resize(permute(resize(bitcast(builder, value, bits), word)), bits),
+                   value.getType());
   LaneTile halves(builder, 2);
   halves.set({0, 1}, bitcast(builder, value, vectorOf(2, word)));
   for (int64_t half : {0, 1})
@@ -125,13 +135,16 @@ LogicalResult ck::lower(Lane &lane, ConvertOp op) {
     Coordinates point = to.offsets(Holder::Lane, lane.scalars.lane, rank);
     for (auto [sum, part] : llvm::zip(point, to.offsets(Holder::Register, reg, rank)))
       sum += part;
-    Index holder = from.locate<Index>(Holder::Lane, point), held = from.locate<Index>(Holder::Register, point);
+    Index holder = from.locate<Index>(Holder::Lane, point),
+          held = from.locate<Index>(Holder::Register, point);
     Value value;
     for (int64_t candidate : sources) {
       Value moved = fromLane(lane, source.get(candidate), holder);
-      value = !value ? moved
-                     : lane.scalars.select(lane.scalars.compare(arith::CmpIPredicate::eq, held, candidate),
-                                           moved, value);
+      value =
+          !value
+              ? moved
+              : lane.scalars.select(lane.scalars.compare(arith::CmpIPredicate::eq, held, candidate),
+                                    moved, value);
     }
     result.set(reg, value);
   }
@@ -140,7 +153,8 @@ LogicalResult ck::lower(Lane &lane, ConvertOp op) {
 
 /// The register of the narrow side of a reduction or broadcast that matches `reg` of the wide side.
 static int64_t projected(Value wide, int dim, int64_t reg, Value narrow) {
-  Point point = distributionOf(wide)->offsets(Holder::Register, reg, static_cast<int>(shapeOf(wide).size()));
+  Point point =
+      distributionOf(wide)->offsets(Holder::Register, reg, static_cast<int>(shapeOf(wide).size()));
   point.erase(point.begin() + dim);
   return distributionOf(narrow)->locate<int64_t>(Holder::Register, point);
 }
@@ -153,17 +167,19 @@ LogicalResult ck::lower(Lane &lane, ReduceOp op) {
   auto combine = [&](Value a, Value b) {
     return a ? arith::getReductionOp(op.getKind(), lane.builder, op.getLoc(), a, b) : b;
   };
-  Value neutral = lane.scalars.constant(
-      arith::getIdentityValueAttr(op.getKind(), op.getType().getElementType(), lane.builder, op.getLoc()));
+  Value neutral = lane.scalars.constant(arith::getIdentityValueAttr(
+      op.getKind(), op.getType().getElementType(), lane.builder, op.getLoc()));
 
   LaneTile &source = lane[op.getSource()], &result = lane.define(op);
   SmallVector<Value> totals(result.size());
   Index start = lane.offsets(layout, rank)[dim];
   for (int64_t reg = 0; reg < source.size(); ++reg) {
     Address inside;
-    inside.require({start + layout.offsets(Holder::Register, reg, rank)[dim], shapeOf(op.getSource())[dim]});
+    inside.require(
+        {start + layout.offsets(Holder::Register, reg, rank)[dim], shapeOf(op.getSource())[dim]});
     Value &total = totals[projected(op.getSource(), dim, reg, op)];
-    total = combine(total, lane.scalars.select(lane.scalars.holds(inside.bounds), source.get(reg), neutral));
+    total = combine(
+        total, lane.scalars.select(lane.scalars.holds(inside.bounds), source.get(reg), neutral));
   }
   // A butterfly over the lane bits that step along the dimension leaves the same total in each.
   for (int64_t bit = 1; bit < layout.count(Holder::Lane); bit *= 2)
@@ -178,5 +194,6 @@ LogicalResult ck::lower(Lane &lane, ReduceOp op) {
 void ck::lower(Lane &lane, BroadcastOp op) {
   LaneTile &result = lane.define(op);
   for (int64_t reg = 0; reg < result.size(); ++reg)
-    result.share(reg, lane[op.getSource()], projected(op, static_cast<int>(op.getDim()), reg, op.getSource()));
+    result.share(reg, lane[op.getSource()],
+                 projected(op, static_cast<int>(op.getDim()), reg, op.getSource()));
 }

@@ -15,15 +15,19 @@ public:
   Memory(Lane &lane, Value view)
       : lane(lane), view(view), root(rootOf(view)),
         element(cast<ViewType>(view.getType()).getElementType()),
-        stored(element.isInteger(1) ? lane.builder.getI8Type() : element), bytes(bytesOf(element)) {}
+        stored(element.isInteger(1) ? lane.builder.getI8Type() : element), bytes(bytesOf(element)) {
+  }
 
   bool isLds() const { return isa<SharedOp>(root); }
   bool isCoordinates() const { return isa<IotaOp>(root); }
-  bool hasDescriptor() const { return !isLds() && !isCoordinates() && lane.setup.config.addressing == 32; }
+  bool hasDescriptor() const {
+    return !isLds() && !isCoordinates() && lane.setup.config.addressing == 32;
+  }
   int64_t widest() const { return isCoordinates() ? 1 : 16 / bytes; }
 
   BufferAccess open(ArrayRef<VectorAccess> accesses, Value enabled = {}, int64_t slack = 0) const {
-    return {lane, pointer(), stored, accesses, {enabled, lane.scalars.analysis.extentOf(view), slack}};
+    return {
+        lane, pointer(), stored, accesses, {enabled, lane.scalars.analysis.extentOf(view), slack}};
   }
 
   Value addressOf(const Index &offset) const {
@@ -33,15 +37,16 @@ public:
   }
 
   unsigned alignmentOf(const VectorAccess &access) const {
-    return bytes * (isLds() ? std::gcd(access.address.offset.multiple(), std::ssize(access.registers)) : 1);
+    return bytes *
+           (isLds() ? std::gcd(access.address.offset.multiple(), std::ssize(access.registers)) : 1);
   }
 
   /// Through a pointer, with no test.
   Value load(const VectorAccess &access) const {
     Type type = vectorOf(std::ssize(access.registers), stored);
     return bitcast(lane.builder,
-                   LLVM::LoadOp::create(lane.builder, asWords(type), addressOf(access.address.offset),
-                                        alignmentOf(access)),
+                   LLVM::LoadOp::create(lane.builder, asWords(type),
+                                        addressOf(access.address.offset), alignmentOf(access)),
                    type);
   }
 
@@ -83,13 +88,15 @@ bool readTransposed(Lane &lane, LoadOp op, const Memory &memory, const TileAddre
   if (!memory.isLds() || op.getEnabled() || op.getOther() || shapeOf(op).size() != 2)
     return false;
   for (int inner : {0, 1}) {
-    if (distribution.run(inner) != 1 || !canReadTransposed(lane.setup.chip, distribution, inner, memory.bytes))
+    if (distribution.run(inner) != 1 ||
+        !canReadTransposed(lane.setup.chip, distribution, inner, memory.bytes))
       continue;
     SmallVector<VectorAccess, 0> accesses;
     for (Point &registers : distribution.vectors(1 - inner, 4, 2)) {
       Coordinates point = transposedReadOffsets(distribution, inner, lane.scalars.lane);
-      for (auto [sum, wave, reg] : llvm::zip(point, distribution.offsets(Holder::Wave, lane.scalars.wave, 2),
-                                             distribution.offsets(Holder::Register, registers[0], 2)))
+      for (auto [sum, wave, reg] :
+           llvm::zip(point, distribution.offsets(Holder::Wave, lane.scalars.wave, 2),
+                     distribution.offsets(Holder::Register, registers[0], 2)))
         sum += wave + reg;
       std::optional<VectorAccess> access = addressing.vectorAt(point, inner, 4, false);
       if (!access || !access->address.bounds.empty() || access->address.offset.multiple() % 4 != 0)
@@ -98,8 +105,9 @@ bool readTransposed(Lane &lane, LoadOp op, const Memory &memory, const TileAddre
     }
     LaneTile &tile = lane.define(op);
     for (const VectorAccess &access : accesses)
-      tile.set(access.registers, ROCDL::ds_read_tr16_b64::create(lane.builder, vectorOf(4, memory.element),
-                                                                 memory.addressOf(access.address.offset)));
+      tile.set(access.registers,
+               ROCDL::ds_read_tr16_b64::create(lane.builder, vectorOf(4, memory.element),
+                                               memory.addressOf(access.address.offset)));
     return true;
   }
   return false;
@@ -134,14 +142,17 @@ private:
   PendingRead read(const VectorAccess &access, Value other) {
     auto ready = [](Value value) { return [value] { return value; }; };
     Scalars &scalars = lane.scalars;
-    Value otherwise = other ? other : lane.zero(vectorOf(std::ssize(access.registers), memory.element));
+    Value otherwise =
+        other ? other : lane.zero(vectorOf(std::ssize(access.registers), memory.element));
     if (access.address.neverExists())
       return ready(otherwise);
     auto exists = [&] { return scalars.both(scalars.holds(access.address.bounds), enabled); };
     if (memory.isCoordinates())
       return ready(scalars.select(exists(), scalars.emit(access.address.offset), otherwise));
     if (!buffer)
-      return ready(lane.guarded(exists(), [&] { return memory.convert(memory.load(access), memory.element); }, otherwise));
+      return ready(lane.guarded(
+          exists(), [&] { return memory.convert(memory.load(access), memory.element); },
+          otherwise));
     return [this, other, pending = buffer->load(access), isThere = other ? exists() : Value()] {
       return lane.scalars.select(isThere, memory.convert(pending(), memory.element), other);
     };
@@ -156,8 +167,10 @@ private:
 };
 
 /// Of the holders of one element, only the first writes it.
-void dropCopies(Lane &lane, const Distribution &distribution, MutableArrayRef<VectorAccess> accesses) {
-  for (auto [holder, number] : {std::pair(Holder::Wave, lane.scalars.wave), {Holder::Lane, lane.scalars.lane}}) {
+void dropCopies(Lane &lane, const Distribution &distribution,
+                MutableArrayRef<VectorAccess> accesses) {
+  for (auto [holder, number] :
+       {std::pair(Holder::Wave, lane.scalars.wave), {Holder::Lane, lane.scalars.lane}}) {
     int64_t weight = distribution.count(holder);
     for (const Digit &digit : distribution.digits(holder)) {
       weight /= digit.size;
@@ -187,11 +200,13 @@ Value meetsRaggedEdge(Lane &lane, ArrayRef<std::pair<VectorAccess, Value>> ragge
 
 void ck::lower(Lane &lane, LoadOp op) {
   Memory memory(lane, op.getView());
-  TileAddressing addressing(lane, op.getView(), op.getOrigin(), shapeOf(op), op.getInterior(), op.getUnpadded());
+  TileAddressing addressing(lane, op.getView(), op.getOrigin(), shapeOf(op), op.getInterior(),
+                            op.getUnpadded());
   if (readTransposed(lane, op, memory, addressing))
     return;
   auto reader = std::make_shared<Reader>(op, memory, addressing);
-  SmallVector<Point> vectors = llvm::map_to_vector(reader->accesses, [](auto &access) { return access.registers; });
+  SmallVector<Point> vectors =
+      llvm::map_to_vector(reader->accesses, [](auto &access) { return access.registers; });
   if (!memory.isLds())
     return lane.defineStreamed(op, vectors, [reader](size_t index) { return (*reader)(index); });
   LaneTile &tile = lane.define(op);
@@ -214,10 +229,12 @@ void ck::lower(Lane &lane, StoreOp op) {
     if (!load || !isa<BufferOp>(memory.root) || !isa<BufferOp>(rootOf(load.getView())) ||
         rootOf(load.getView())->getOperand(0) != memory.root->getOperand(0))
       return false;
-    auto own = TileAddressing(lane, load.getView(), load.getOrigin(), shapeOf(load))
-                   .cover(*distributionOf(load.getResult()), memory.widest(), memory.hasDescriptor());
+    auto own =
+        TileAddressing(lane, load.getView(), load.getOrigin(), shapeOf(load))
+            .cover(*distributionOf(load.getResult()), memory.widest(), memory.hasDescriptor());
     if (*distributionOf(load.getResult()) != distribution ||
-        !llvm::equal(own, accesses, [](auto &a, auto &b) { return a.address.offset == b.address.offset; }))
+        !llvm::equal(own, accesses,
+                     [](auto &a, auto &b) { return a.address.offset == b.address.offset; }))
       return true;
     inPlace.push_back(load);
     return false;
@@ -249,7 +266,8 @@ void ck::lower(Lane &lane, CopyOp op) {
   Memory source(lane, op.getView()), target(lane, op.getBuffer());
   SharedLayout layout = cast<SharedOp>(target.root).getLayoutOrDefault();
   ArrayRef<int64_t> shape = op.getBuffer().getType().getShape();
-  TileAddressing addressing(lane, op.getView(), op.getOrigin(), shape, op.getInterior(), op.getUnpadded());
+  TileAddressing addressing(lane, op.getView(), op.getOrigin(), shape, op.getInterior(),
+                            op.getUnpadded());
   auto width = static_cast<int64_t>(op.getWidth());
 
   // LDS is written lane after lane, so each lane fetches whatever the layout puts in its place.
@@ -258,15 +276,17 @@ void ck::lower(Lane &lane, CopyOp op) {
   for (int64_t first = 0; first < llvm::product_of(shape); first += width * lane.setup.threads()) {
     places.push_back(first + lane.scalars.wave * (lane.setup.chip.waveSize() * width));
     Coordinates point = layout.pointAt(places.back() + lane.scalars.lane * width, shape);
-    accesses.push_back(addressing.vectorAt(point, layout.innerDim, width, /*allowRagged=*/true).value());
+    accesses.push_back(
+        addressing.vectorAt(point, layout.innerDim, width, /*allowRagged=*/true).value());
     accesses.back().registers.resize(width);
   }
-  BufferAccess buffer = source.open(accesses, op.getEnabled() ? lane.scalars.of(op.getEnabled()) : Value(),
-                                    addressing.slack());
+  BufferAccess buffer = source.open(
+      accesses, op.getEnabled() ? lane.scalars.of(op.getEnabled()) : Value(), addressing.slack());
   SmallVector<std::pair<VectorAccess, PendingRead>, 0> mended;
   for (auto [access, place] : llvm::zip(accesses, places)) {
     if (buffer.needsMending(access))
-      mended.push_back({{access.registers, {place + lane.scalars.lane * width}}, buffer.load(access)});
+      mended.push_back(
+          {{access.registers, {place + lane.scalars.lane * width}}, buffer.load(access)});
     else
       buffer.loadToLds(access, target.addressOf(place));
   }

@@ -11,7 +11,8 @@ static SmallVector<VectorAccess, 0> accessesOf(Lane &lane, Value tile, Value slo
   LaneTile registers(lane.builder, distributionOf(tile)->count(Holder::Register));
   int64_t width = std::gcd(registers.size(), 16 / bytesOf(getElementTypeOrSelf(tile)));
   Index thread = lane.scalars.wave * lane.setup.chip.waveSize() + lane.scalars.lane;
-  Index start = lane.scalars.analysis.of(OpFoldResult(slot)) * (registers.size() * lane.setup.threads());
+  Index start =
+      lane.scalars.analysis.of(OpFoldResult(slot)) * (registers.size() * lane.setup.threads());
   return llvm::map_to_vector<0>(registers.runs(width), [&](const Point &run) {
     return VectorAccess{run, {start + run.front() * lane.setup.threads() + thread * width}};
   });
@@ -20,8 +21,8 @@ static SmallVector<VectorAccess, 0> accessesOf(Lane &lane, Value tile, Value slo
 void ck::lower(Lane &lane, PublishOp op) {
   lane.finishReads(llvm::IsaPred<CollectOp>);
   auto accesses = accessesOf(lane, op.getTile(), op.getSlot());
-  BufferAccess buffer(lane, lane.pointers.at(op.getSlots()), getElementTypeOrSelf(op.getTile()), accesses,
-                      {.coherent = true});
+  BufferAccess buffer(lane, lane.pointers.at(op.getSlots()), getElementTypeOrSelf(op.getTile()),
+                      accesses, {.coherent = true});
   for (const VectorAccess &access : accesses) {
     Value data = lane[op.getTile()].get(access.registers);
     op.getAdd() ? buffer.atomicAdd(access, data) : buffer.store(access, data);
@@ -30,9 +31,11 @@ void ck::lower(Lane &lane, PublishOp op) {
 
 void ck::lower(Lane &lane, CollectOp op) {
   auto accesses = accessesOf(lane, op, op.getSlot());
-  BufferAccess buffer(lane, lane.pointers.at(op.getSlots()), op.getType().getElementType(), accesses,
-                      {.enabled = op.getEnabled() ? lane.scalars.of(op.getEnabled()) : Value(), .coherent = true});
-  lane.defineStreamed(op, llvm::map_to_vector(accesses, [](auto &access) { return access.registers; }),
+  BufferAccess buffer(
+      lane, lane.pointers.at(op.getSlots()), op.getType().getElementType(), accesses,
+      {.enabled = op.getEnabled() ? lane.scalars.of(op.getEnabled()) : Value(), .coherent = true});
+  lane.defineStreamed(op,
+                      llvm::map_to_vector(accesses, [](auto &access) { return access.registers; }),
                       [&lane, accesses, buffer, clears = op.getClear()](size_t index) mutable {
                         PendingRead data = buffer.load(accesses[index]);
                         if (clears)
@@ -61,24 +64,30 @@ void ck::lower(Lane &lane, ArriveOp op) {
 
   Type word = builder.getI32Type();
   auto relaxed = LLVM::AtomicOrdering::monotonic;
-  Value counter = lane.advance(lane.pointers.at(op.getCounters()),
-                               scalars.emit(scalars.analysis.of(OpFoldResult(op.getIndex())) * 4, 64));
-  Value scratch = lane.ldsAddress(static_cast<int64_t>(op.getScratch().getDefiningOp<SharedOp>().getOffset().value_or(0)));
+  Value counter =
+      lane.advance(lane.pointers.at(op.getCounters()),
+                   scalars.emit(scalars.analysis.of(OpFoldResult(op.getIndex())) * 4, 64));
+  Value scratch = lane.ldsAddress(
+      static_cast<int64_t>(op.getScratch().getDefiningOp<SharedOp>().getOffset().value_or(0)));
   Value allOthers = scalars.emit(scalars.analysis.of(OpFoldResult(op.getExpected())) - 1);
   auto isLast = [&](Value before) -> Value {
     return arith::CmpIOp::create(builder, arith::CmpIPredicate::eq, before, allOthers);
   };
   lane.guarded(scalars.compare(arith::CmpIPredicate::eq, scalars.wave + scalars.lane, 0), [&] {
-    Value before =
-        op.getIfLast()
-            ? LLVM::LoadOp::create(builder, word, counter, 4, false, false, false, false, relaxed, "agent").getResult()
-            : LLVM::AtomicRMWOp::create(builder, LLVM::AtomicBinOp::add, counter, scalars.integer(1), relaxed, "agent");
+    Value before = op.getIfLast()
+                       ? LLVM::LoadOp::create(builder, word, counter, 4, false, false, false, false,
+                                              relaxed, "agent")
+                             .getResult()
+                       : LLVM::AtomicRMWOp::create(builder, LLVM::AtomicBinOp::add, counter,
+                                                   scalars.integer(1), relaxed, "agent");
     LLVM::StoreOp::create(builder, before, scratch);
     return lane.guarded(isLast(before), [&] {
-      LLVM::StoreOp::create(builder, scalars.integer(0), counter, 4, false, false, false, relaxed, "agent");
+      LLVM::StoreOp::create(builder, scalars.integer(0), counter, 4, false, false, false, relaxed,
+                            "agent");
       return Value();
     });
   });
   BarrierOp::create(builder, nullptr);
-  scalars.define({op}, isLast(ROCDL::ReadfirstlaneOp::create(builder, word, LLVM::LoadOp::create(builder, word, scratch))));
+  scalars.define({op}, isLast(ROCDL::ReadfirstlaneOp::create(
+                           builder, word, LLVM::LoadOp::create(builder, word, scratch))));
 }

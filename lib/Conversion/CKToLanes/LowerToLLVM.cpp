@@ -1,4 +1,5 @@
-// The rest of the way is upstream's. This pass picks the patterns, and says what a barrier waits for.
+// The rest of the way is upstream's. This pass picks the patterns, and says what a barrier waits
+// for.
 
 #include "ExpandMath.h"
 #include "Lane.h"
@@ -27,8 +28,11 @@ namespace {
 
 void lowerBarrier(BarrierOp barrier) {
   ImplicitLocOpBuilder builder(barrier.getLoc(), barrier);
-  IntegerAttr loads = barrier.getLeaving() ? builder.getI32IntegerAttr(static_cast<int32_t>(std::min<uint64_t>(*barrier.getLeaving(), 63))) : nullptr;
-  amdgpu::MemoryCounterWaitOp::create(builder, loads, nullptr, /*ds=*/builder.getI32IntegerAttr(0), nullptr, nullptr);
+  IntegerAttr loads = barrier.getLeaving() ? builder.getI32IntegerAttr(static_cast<int32_t>(
+                                                 std::min<uint64_t>(*barrier.getLeaving(), 63)))
+                                           : nullptr;
+  amdgpu::MemoryCounterWaitOp::create(builder, loads, nullptr, /*ds=*/builder.getI32IntegerAttr(0),
+                                      nullptr, nullptr);
   ROCDL::SBarrierOp::create(builder);
   barrier.erase();
 }
@@ -38,8 +42,9 @@ void lowerBarrier(BarrierOp barrier) {
 void rotate(scf::ForOp loop) {
   ImplicitLocOpBuilder builder(loop.getLoc(), loop);
   auto isBeforeEnd = [&](Value index) -> Value {
-    return arith::CmpIOp::create(builder, loop.getUnsignedCmp() ? arith::CmpIPredicate::ult : arith::CmpIPredicate::slt,
-                                 index, loop.getUpperBound());
+    return arith::CmpIOp::create(
+        builder, loop.getUnsignedCmp() ? arith::CmpIPredicate::ult : arith::CmpIPredicate::slt,
+        index, loop.getUpperBound());
   };
   scf::IfOp guard;
   if (!loop->hasAttr(runsAttrName)) {
@@ -88,7 +93,8 @@ bool needsAccumulationRegisters(LLVM::LLVMFuncOp function, const KernelSetup &se
 /// again, before every LDS access.
 void separateCopies(LLVM::LLVMFuncOp function) {
   Builder builder(function);
-  auto domain = LLVM::AliasScopeDomainAttr::get(builder.getContext(), builder.getStringAttr("ck.lds"));
+  auto domain =
+      LLVM::AliasScopeDomainAttr::get(builder.getContext(), builder.getStringAttr("ck.lds"));
   auto scope = [&](StringRef name) {
     return builder.getArrayAttr(LLVM::AliasScopeAttr::get(domain, builder.getStringAttr(name)));
   };
@@ -98,7 +104,8 @@ void separateCopies(LLVM::LLVMFuncOp function) {
   function.walk([&](LLVM::AliasAnalysisOpInterface access) {
     bool isCopy = isa<ROCDL::RawPtrBufferLoadLdsOp>(access);
     if (llvm::none_of(access.getAccessedOperands(), [](Value pointer) {
-          return cast<LLVM::LLVMPointerType>(pointer.getType()).getAddressSpace() == ldsAddressSpace;
+          return cast<LLVM::LLVMPointerType>(pointer.getType()).getAddressSpace() ==
+                 ldsAddressSpace;
         }))
       return;
     access.setAliasScopes(isCopy ? copies : others);
@@ -129,15 +136,17 @@ struct LowerToLLVM : ck::impl::LowerToLLVMBase<LowerToLLVM> {
         return success();
       Builder builder(function);
       if (!setup.chip.isRDNA() && !needsAccumulationRegisters(function, setup))
-        function.setPassthroughAttr(builder.getArrayAttr(builder.getStrArrayAttr({"amdgpu-agpr-alloc", "0"})));
+        function.setPassthroughAttr(
+            builder.getArrayAttr(builder.getStrArrayAttr({"amdgpu-agpr-alloc", "0"})));
       function.walk(lowerBarrier);
       function.walk(rotate);
       function.walk([](Operation *op) { op->removeAttr(cyclesAttrName); });
       separateCopies(function);
       function->removeAttr("config");
       function->setAttr("rocdl.kernel", builder.getUnitAttr());
-      function->setAttr("rocdl.reqd_work_group_size",
-                        builder.getDenseI32ArrayAttr({static_cast<int32_t>(setup.threads()), 1, 1}));
+      function->setAttr(
+          "rocdl.reqd_work_group_size",
+          builder.getDenseI32ArrayAttr({static_cast<int32_t>(setup.threads()), 1, 1}));
       function->setAttr("rocdl.flat_work_group_size",
                         builder.getStringAttr(llvm::formatv("{0},{0}", setup.threads()).str()));
       if (failed(expandMath(function)))

@@ -1,7 +1,7 @@
 // Moves each kernel into a function of the module's `gpu.module`, and launches it from the host.
 
-#include "ck/Dialect/KernelInputs.h"
 #include "Lane.h"
+#include "ck/Dialect/KernelInputs.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/IR/Matchers.h"
@@ -27,10 +27,12 @@ public:
     if (kernel.getGrid().size() != 1)
       return kernel.emitOpError("has a grid of several dimensions; run --ck-partition first");
     ImplicitLocOpBuilder builder(kernel.getLoc(), kernel.getContext());
-    SmallVector<Type> types(inputs->pointers.size(), LLVM::LLVMPointerType::get(builder.getContext(), globalAddressSpace));
+    SmallVector<Type> types(inputs->pointers.size(),
+                            LLVM::LLVMPointerType::get(builder.getContext(), globalAddressSpace));
     types.append(inputs->words.size(), builder.getI32Type());
     auto function = LLVM::LLVMFuncOp::create(
-        builder, kernel.getName(), LLVM::LLVMFunctionType::get(builder.getType<LLVM::LLVMVoidType>(), types));
+        builder, kernel.getName(),
+        LLVM::LLVMFunctionType::get(builder.getType<LLVM::LLVMVoidType>(), types));
     symbols.insert(function);
     function->setAttr(gpu::GPUDialect::getKernelFuncAttrName(), builder.getUnitAttr());
     function->setAttr("config", builder.getStringAttr(setup.config.str()));
@@ -63,10 +65,12 @@ private:
       if (word.kind != Unknown::Kind::Value) {
         lane.scalars.define(word, words[i]);
       } else if (word.dim == 0) {
-        Value bits = bytesOf(type) > 4
-                         ? vector::FromElementsOp::create(builder, vectorOf(2, builder.getI32Type()), words.slice(i, 2))
-                         : convertScalarToDtype(builder, builder.getLoc(), words[i],
-                                                builder.getIntegerType(type.getIntOrFloatBitWidth()), true);
+        Value bits =
+            bytesOf(type) > 4
+                ? vector::FromElementsOp::create(builder, vectorOf(2, builder.getI32Type()),
+                                                 words.slice(i, 2))
+                : convertScalarToDtype(builder, builder.getLoc(), words[i],
+                                       builder.getIntegerType(type.getIntOrFloatBitWidth()), true);
         lane.scalars.define(word, bitcast(builder, bits, type));
       }
     }
@@ -74,8 +78,9 @@ private:
 
   Value addGlobal(Lane &lane, Type type, StringRef name, Attribute value, unsigned addressSpace) {
     OpBuilder outside(lane.builder.getContext());
-    auto global = LLVM::GlobalOp::create(outside, lane.builder.getLoc(), type, /*isConstant=*/value != nullptr,
-                                         LLVM::Linkage::Internal, name, value, /*alignment=*/256, addressSpace);
+    auto global = LLVM::GlobalOp::create(outside, lane.builder.getLoc(), type,
+                                         /*isConstant=*/value != nullptr, LLVM::Linkage::Internal,
+                                         name, value, /*alignment=*/256, addressSpace);
     symbols.insert(global);
     return LLVM::AddressOfOp::create(lane.builder, global);
   }
@@ -89,36 +94,45 @@ private:
       bytes = std::max(bytes, static_cast<int64_t>(*buffer.getOffset()) + buffer.getBytes());
     }
     if (bytes > 0)
-      lane.lds = addGlobal(lane, LLVM::LLVMArrayType::get(lane.builder.getI8Type(), bytes), "ck.lds", {}, ldsAddressSpace);
+      lane.lds = addGlobal(lane, LLVM::LLVMArrayType::get(lane.builder.getI8Type(), bytes),
+                           "ck.lds", {}, ldsAddressSpace);
 
     kernel.walk([&](Operation *op) {
-      auto constant = isa<LoadOp, CopyOp>(op) ? dyn_cast<ConstantOp>(rootOf(op->getOperand(0))) : nullptr;
+      auto constant =
+          isa<LoadOp, CopyOp>(op) ? dyn_cast<ConstantOp>(rootOf(op->getOperand(0))) : nullptr;
       if (!constant || lane.pointers.contains(constant))
         return;
       Type type = constant.getType().getElementType();
       for (int64_t size : llvm::reverse(constant.getType().getShape()))
         type = LLVM::LLVMArrayType::get(type, size);
-      lane.pointers[constant] = addGlobal(lane, type, "ck.constant", constant.getValue(), globalAddressSpace);
+      lane.pointers[constant] =
+          addGlobal(lane, type, "ck.constant", constant.getValue(), globalAddressSpace);
     });
     return success();
   }
 
   static Value pointerTo(ImplicitLocOpBuilder &builder, Value memref) {
     auto type = cast<MemRefType>(memref.getType());
-    Scalar address(builder, memref::ExtractAlignedPointerAsIndexOp::create(builder, memref).getResult());
+    Scalar address(builder,
+                   memref::ExtractAlignedPointerAsIndexOp::create(builder, memref).getResult());
     if (!type.getLayout().isIdentity())
-      address = address + Scalar(builder, memref::ExtractStridedMetadataOp::create(builder, memref).getOffset()) *
-                              bytesOf(type.getElementType());
-    return LLVM::IntToPtrOp::create(builder, LLVM::LLVMPointerType::get(builder.getContext(), globalAddressSpace),
-                                    arith::IndexCastOp::create(builder, builder.getI64Type(), Value(address)).getResult(), nullptr);
+      address =
+          address +
+          Scalar(builder, memref::ExtractStridedMetadataOp::create(builder, memref).getOffset()) *
+              bytesOf(type.getElementType());
+    return LLVM::IntToPtrOp::create(
+        builder, LLVM::LLVMPointerType::get(builder.getContext(), globalAddressSpace),
+        arith::IndexCastOp::create(builder, builder.getI64Type(), Value(address)).getResult(),
+        nullptr);
   }
 
   static Value wordOf(ImplicitLocOpBuilder &builder, const Unknown &word) {
     Value value = word.value;
     if (word.kind != Unknown::Kind::Value) {
       IndexAnalysis analysis;
-      value = analysis.materialize(builder, word.kind == Unknown::Kind::Size ? analysis.size(value, word.dim)
-                                                                             : analysis.stride(value, word.dim));
+      value = analysis.materialize(builder, word.kind == Unknown::Kind::Size
+                                                ? analysis.size(value, word.dim)
+                                                : analysis.stride(value, word.dim));
     }
     if (auto type = dyn_cast<FloatType>(value.getType()))
       value = arith::BitcastOp::create(builder, builder.getIntegerType(type.getWidth()), value);
@@ -138,9 +152,10 @@ private:
     for (const Unknown &word : inputs.words)
       operands.push_back(wordOf(builder, word));
     Value one = Scalar(builder, 1);
-    gpu::LaunchFuncOp::create(builder, SymbolRefAttr::get(module.getNameAttr(), SymbolRefAttr::get(function)),
-                              gpu::KernelDim3{workgroups, one, one},
-                              gpu::KernelDim3{Scalar(builder, threads), one, one}, nullptr, operands);
+    gpu::LaunchFuncOp::create(
+        builder, SymbolRefAttr::get(module.getNameAttr(), SymbolRefAttr::get(function)),
+        gpu::KernelDim3{workgroups, one, one}, gpu::KernelDim3{Scalar(builder, threads), one, one},
+        nullptr, operands);
   }
 
   gpu::GPUModuleOp module;
@@ -150,12 +165,13 @@ private:
 /// Results and workspace are device memory, and the workspace ends with the function.
 void allocateOnDevice(memref::AllocOp buffer) {
   ImplicitLocOpBuilder builder(buffer.getLoc(), buffer);
-  Value memory = gpu::AllocOp::create(builder, buffer.getType(), /*asyncToken=*/Type(), ValueRange(),
-                                      buffer.getDynamicSizes(), ValueRange())
+  Value memory = gpu::AllocOp::create(builder, buffer.getType(), /*asyncToken=*/Type(),
+                                      ValueRange(), buffer.getDynamicSizes(), ValueRange())
                      .getMemref();
   if (buffer->hasAttr(zeroedAttrName))
-    gpu::MemsetOp::create(builder, /*asyncToken=*/Type(), ValueRange(), memory,
-                          arith::ConstantOp::create(builder, builder.getZeroAttr(buffer.getType().getElementType())));
+    gpu::MemsetOp::create(
+        builder, /*asyncToken=*/Type(), ValueRange(), memory,
+        arith::ConstantOp::create(builder, builder.getZeroAttr(buffer.getType().getElementType())));
   for (Operation *user : llvm::make_early_inc_range(buffer->getUsers()))
     if (isa<memref::DeallocOp>(user))
       user->erase();

@@ -11,7 +11,9 @@ using Kind = MemoryEvent::Kind;
 bool ck::isMatrix(Operation *op) { return op && op->hasAttr(cyclesAttrName); }
 
 /// Arithmetic that simply goes before the first op that needs it.
-static bool isGlue(Operation *op) { return !isMatrix(op) && op->getNumRegions() == 0 && isPure(op); }
+static bool isGlue(Operation *op) {
+  return !isMatrix(op) && op->getNumRegions() == 0 && isPure(op);
+}
 
 std::optional<Kind> ck::kindOf(Operation *op) {
   auto inLds = [](Value pointer) {
@@ -22,8 +24,10 @@ std::optional<Kind> ck::kindOf(Operation *op) {
   if (auto store = dyn_cast<LLVM::StoreOp>(op); store && inLds(store.getAddr()))
     return Kind::LdsWrite;
   // A write that some lanes skip.
-  if (auto branch = dyn_cast<scf::IfOp>(op); branch && !branch.elseBlock() &&
-      llvm::all_of(*branch.thenBlock(), [](Operation &inner) { return isGlue(&inner) || kindOf(&inner) == Kind::LdsWrite; }))
+  if (auto branch = dyn_cast<scf::IfOp>(op);
+      branch && !branch.elseBlock() && llvm::all_of(*branch.thenBlock(), [](Operation &inner) {
+        return isGlue(&inner) || kindOf(&inner) == Kind::LdsWrite;
+      }))
     return Kind::LdsWrite;
   if (isa<ROCDL::RawPtrBufferLoadLdsOp>(op))
     return Kind::Copy;
@@ -73,7 +77,8 @@ bool MainLoop::collectScalarWork(Operation *op) {
     isFree &= isa<BlockArgument>(operand) ? !llvm::is_contained(loop.getRegionIterArgs(), operand)
                                           : collectScalarWork(operand.getDefiningOp());
   // An offset that an instruction absorbs costs nothing, and has to stay beside it.
-  if (isFree && !llvm::all_of(op->getOperands(), [&](Value v) { return loop.isDefinedOutsideOfLoop(v); }))
+  if (isFree &&
+      !llvm::all_of(op->getOperands(), [&](Value v) { return loop.isDefinedOutsideOfLoop(v); }))
     scalarWork.insert(op);
   return isFree;
 }
@@ -87,14 +92,16 @@ void MainLoop::describeEvents() {
       SetVector<Operation *> users;
       collectUsers(loads.back(), users);
       for (OpOperand &use : loop.getBody()->getTerminator()->getOpOperands())
-        if (use.get() == loads.back() || (use.get().getDefiningOp<LLVM::BitcastOp>() && users.contains(use.get().getDefiningOp())))
+        if (use.get() == loads.back() || (use.get().getDefiningOp<LLVM::BitcastOp>() &&
+                                          users.contains(use.get().getDefiningOp())))
           earlier.push_back(loop.getRegionIterArg(use.getOperandNumber()));
     }
   earlier.append(loads);
   const Value *replaced = earlier.begin();
 
   // All the waves issue each instruction. On RDNA, each half of a processor has banks of its own.
-  double beat = cycles() * static_cast<double>(llvm::divideCeilSigned(setup.waves(), Chip::simdsPerProcessor));
+  double beat = cycles() *
+                static_cast<double>(llvm::divideCeilSigned(setup.waves(), Chip::simdsPerProcessor));
   double share = static_cast<double>(setup.waves()) / setup.chip.computeUnitsPerProcessor() / beat;
   for (auto [op, event] : llvm::zip(memory, events)) {
     if (event.kind == Kind::LdsRead) {
@@ -137,15 +144,18 @@ int64_t MainLoop::operandBudget(int64_t least) {
   loop.walk([&](Operation *op) {
     if (!kindOf(op) || isa<scf::IfOp, BarrierOp>(op))
       return;
-    Value address = op->getOperand(isa<ROCDL::RawPtrBufferLoadLdsOp>(op) ? 3 : kindOf(op) != Kind::LdsRead);
+    Value address =
+        op->getOperand(isa<ROCDL::RawPtrBufferLoadLdsOp>(op) ? 3 : kindOf(op) != Kind::LdsRead);
     Operation *offset = address.getDefiningOp();
-    addresses.insert(loop.isDefinedOutsideOfLoop(address) || !offset ? address : offset->getOperand(0));
+    addresses.insert(loop.isDefinedOutsideOfLoop(address) || !offset ? address
+                                                                     : offset->getOperand(0));
   });
   others += std::ssize(addresses);
 
   int ldsBytes = 0;
   loop->getParentOfType<LLVM::LLVMFuncOp>().walk([&](LLVM::AddressOfOp address) {
-    auto global = SymbolTable::lookupNearestSymbolFrom<LLVM::GlobalOp>(address, address.getGlobalNameAttr());
+    auto global =
+        SymbolTable::lookupNearestSymbolFrom<LLVM::GlobalOp>(address, address.getGlobalNameAttr());
     if (global.getAddrSpace() == ldsAddressSpace)
       ldsBytes = static_cast<int>(cast<LLVM::LLVMArrayType>(global.getType()).getNumElements());
   });
@@ -153,4 +163,3 @@ int64_t MainLoop::operandBudget(int64_t least) {
   return registerCeiling(setup.chip, setup.waves(), others + least, ldsBytes) - others -
          (headroom ? headroom.getInt() : 0);
 }
-

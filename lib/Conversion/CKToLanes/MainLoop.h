@@ -25,7 +25,8 @@ public:
 
   /// Of one matrix instruction.
   double cycles() const;
-  /// The registers left for operands, if the kernel is to keep the occupancy that it has with `least`.
+  /// The registers left for operands, if the kernel is to keep the occupancy that it has with
+  /// `least`.
   int64_t operandBudget(int64_t least);
 
   /// How many of the last matrix instructions do nothing but extend a sum that the loop carries.

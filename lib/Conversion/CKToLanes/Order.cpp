@@ -16,7 +16,8 @@ namespace {
 
 class LoopOrder : MainLoop {
 public:
-  LoopOrder(scf::ForOp loop, const KernelSetup &setup) : MainLoop(loop, setup), builder(loop.getLoc(), loop) {}
+  LoopOrder(scf::ForOp loop, const KernelSetup &setup)
+      : MainLoop(loop, setup), builder(loop.getLoc(), loop) {}
 
   void run() {
     if (!survey())
@@ -36,8 +37,10 @@ private:
     const Config &config = setup.config;
     auto length = std::ssize(matrix);
     int64_t steps = length % config.unroll() == 0 ? config.unroll() : 1;
-    // A wave that is behind its neighbours has the matrix unit to itself, and must hide latency alone.
-    Pace pace{length, steps, 104 / cycles(), 56 / cycles(), std::min(deferrable(), length / steps * 2 / 3)};
+    // A wave that is behind its neighbours has the matrix unit to itself, and must hide latency
+    // alone.
+    Pace pace{length, steps, 104 / cycles(), 56 / cycles(),
+              std::min(deferrable(), length / steps * 2 / 3)};
     pace.copyWindow = config.buffers > 2 ? 1 : 0.5;
     if (config.schedule != WaveSchedule::Intrawave) {
       pace.burst = length / steps / std::gcd(length / steps, 4);
@@ -54,14 +57,16 @@ private:
       pace.stretch = std::lerp(roomy.stretch, 0.8, std::min(2 * tightness, 1.0));
       pace.readLatency = roomy.readLatency * std::lerp(1.0, 0.4, tightness);
       if (pace.burst == 0)
-        pace.mostLag = std::llround(static_cast<double>(roomy.mostLag) * std::lerp(1.0, 0.1, tightness));
+        pace.mostLag =
+            std::llround(static_cast<double>(roomy.mostLag) * std::lerp(1.0, 0.1, tightness));
       return planTimeline(events, pace);
     };
     constexpr int levels = 8;
     plan(1);
     int64_t budget = operandBudget(operandRegisters(events, pace.length));
     for (int level = 0;; ++level)
-      if (int64_t lag = plan(double(level) / levels); level == levels || operandRegisters(events, pace.length) <= budget)
+      if (int64_t lag = plan(double(level) / levels);
+          level == levels || operandRegisters(events, pace.length) <= budget)
         return lag;
   }
 
@@ -89,7 +94,8 @@ private:
     // An LDS access stays in its segment, and so follows everything before its barrier.
     if (std::optional<Kind> kind = kindOf(op); kind && kind != Kind::GlobalLoad)
       for (size_t i = settled; i < numbers[op]; ++i)
-        if (events[i].kind == Kind::Barrier || (kind == Kind::Barrier && events[i].kind != Kind::GlobalLoad))
+        if (events[i].kind == Kind::Barrier ||
+            (kind == Kind::Barrier && events[i].kind != Kind::GlobalLoad))
           emit(memory[i]);
     op->walk([&](Operation *inner) {
       for (Value operand : inner->getOperands())
@@ -107,10 +113,12 @@ private:
   void staggerHalves() {
     builder.setInsertionPoint(loop);
     Type word = builder.getI32Type();
-    Value thread = ROCDL::ReadfirstlaneOp::create(builder, word, ROCDL::ThreadIdXOp::create(builder, word));
+    Value thread =
+        ROCDL::ReadfirstlaneOp::create(builder, word, ROCDL::ThreadIdXOp::create(builder, word));
     Value half = arith::ConstantIntOp::create(builder, setup.threads() / 2, 32);
     for (auto predicate : {arith::CmpIPredicate::uge, arith::CmpIPredicate::ult}) {
-      auto branch = scf::IfOp::create(builder, arith::CmpIOp::create(builder, predicate, thread, half));
+      auto branch =
+          scf::IfOp::create(builder, arith::CmpIOp::create(builder, predicate, thread, half));
       builder.setInsertionPointToStart(branch.thenBlock());
       BarrierOp::create(builder, nullptr);
       builder.setInsertionPointAfter(loop);
@@ -124,11 +132,13 @@ private:
     // When halves alternate, a barrier's place is the one that closes the phase before its own.
     auto slotOf = [&](size_t i) {
       double time = events[i].time + static_cast<double>(lag);
-      return static_cast<int64_t>(time) / stride - (pace.alternates && events[i].kind == Kind::Barrier);
+      return static_cast<int64_t>(time) / stride -
+             (pace.alternates && events[i].kind == Kind::Barrier);
     };
     auto key = [&](size_t i) {
       bool closes = pace.alternates && events[i].kind == Kind::Barrier;
-      return std::tuple(slotOf(i), closes, events[i].time, events[i].kind == Kind::LdsRead ? events[i].neededAt : -1);
+      return std::tuple(slotOf(i), closes, events[i].time,
+                        events[i].kind == Kind::LdsRead ? events[i].neededAt : -1);
     };
     llvm::stable_sort(order, [&](size_t a, size_t b) { return key(a) < key(b); });
 
@@ -156,7 +166,8 @@ private:
       }
       // Addresses are worked out a little at a time, where the matrix instruction leaves room.
       for (int64_t room = isClosed || slot == 0 ? 0 : (scalarsPerSlot - (issued > 1)) * stride;
-           room > 0 && !scalars.empty() && (scalarWork.size() - scalars.size() < needed); scalars = scalars.drop_front()) {
+           room > 0 && !scalars.empty() && (scalarWork.size() - scalars.size() < needed);
+           scalars = scalars.drop_front()) {
         room -= !emitted.contains(scalars.front());
         emit(scalars.front());
       }
@@ -188,12 +199,13 @@ private:
 
 struct Order : ck::impl::OrderBase<Order> {
   void runOnOperation() override {
-    if (failed(forEachKernel<LLVM::LLVMFuncOp>(getOperation(), [](auto function, const KernelSetup &setup) {
-          for (scf::ForOp loop : opsUnder<scf::ForOp>(function))
-            LoopOrder(loop, setup).run();
-          eraseDeadOps(function);
-          return success();
-        })))
+    if (failed(forEachKernel<LLVM::LLVMFuncOp>(
+            getOperation(), [](auto function, const KernelSetup &setup) {
+              for (scf::ForOp loop : opsUnder<scf::ForOp>(function))
+                LoopOrder(loop, setup).run();
+              eraseDeadOps(function);
+              return success();
+            })))
       signalPassFailure();
   }
 };

@@ -11,15 +11,16 @@ Type ck::laneTypeOf(Type scalar) {
 }
 
 unsigned Scalars::SameOp::getHashValue(const Operation *op) {
-  return OperationEquivalence::computeHash(const_cast<Operation *>(op), OperationEquivalence::directHashValue,
-                                           OperationEquivalence::ignoreHashValue,
-                                           OperationEquivalence::IgnoreLocations);
+  return OperationEquivalence::computeHash(
+      const_cast<Operation *>(op), OperationEquivalence::directHashValue,
+      OperationEquivalence::ignoreHashValue, OperationEquivalence::IgnoreLocations);
 }
 
 bool Scalars::SameOp::isEqual(const Operation *a, const Operation *b) {
   auto isReal = [](const Operation *op) { return op != getEmptyKey() && op != getTombstoneKey(); };
   return a == b || (isReal(a) && isReal(b) &&
-                    OperationEquivalence::isEquivalentTo(const_cast<Operation *>(a), const_cast<Operation *>(b),
+                    OperationEquivalence::isEquivalentTo(const_cast<Operation *>(a),
+                                                         const_cast<Operation *>(b),
                                                          OperationEquivalence::IgnoreLocations));
 }
 
@@ -78,7 +79,8 @@ Value Scalars::constant(TypedAttr value) {
 }
 
 Value Scalars::integer(int64_t value, unsigned bits) {
-  return constant(builder.getIntegerAttr(builder.getIntegerType(bits), APInt(64, value).trunc(bits)));
+  return constant(
+      builder.getIntegerAttr(builder.getIntegerType(bits), APInt(64, value).trunc(bits)));
 }
 
 Value Scalars::both(Value a, Value b) {
@@ -95,7 +97,8 @@ Value Scalars::select(Value condition, Value a, Value b) {
 
 Value Scalars::compare(arith::CmpIPredicate predicate, const Index &a, const Index &b) {
   if (a.asConstant() && b.asConstant())
-    return integer(arith::applyCmpPredicate(predicate, APInt(64, a.constant()), APInt(64, b.constant())), 1);
+    return integer(
+        arith::applyCmpPredicate(predicate, APInt(64, a.constant()), APInt(64, b.constant())), 1);
   return pure<arith::CmpIOp>(predicate, emit(a), emit(b));
 }
 
@@ -104,7 +107,8 @@ Value Scalars::holds(ArrayRef<Bound> bounds) {
   for (const Bound &bound : bounds) {
     // With the lane's part alone on one side, the other is scalar work and no sum is kept per lane.
     Index own = bound.value.termsWith(perLane);
-    tests.push_back(bound.value.range().min >= 0 && own.range().min >= 0 && own.range().max < INT32_MAX
+    tests.push_back(bound.value.range().min >= 0 && own.range().min >= 0 &&
+                            own.range().max < INT32_MAX
                         ? compare(arith::CmpIPredicate::slt, own, bound.size - (bound.value - own))
                         : compare(arith::CmpIPredicate::ult, bound.value, bound.size));
   }
@@ -124,7 +128,8 @@ Value Scalars::recompute(Value original) {
     return known;
   Operation *op = original.getDefiningOp();
   Type type = laneTypeOf(original.getType());
-  auto operands = llvm::map_to_vector(op->getOperands(), [&](Value operand) { return of(operand); });
+  auto operands =
+      llvm::map_to_vector(op->getOperands(), [&](Value operand) { return of(operand); });
   Value result;
   if (auto literal = dyn_cast<arith::ConstantOp>(op))
     result = constant(literal.getValue());
@@ -139,7 +144,8 @@ Value Scalars::recompute(Value original) {
 }
 
 Value Scalars::of(Value original) {
-  return original.getType().isIndex() ? emit(analysis.of(OpFoldResult(original))) : recompute(original);
+  return original.getType().isIndex() ? emit(analysis.of(OpFoldResult(original)))
+                                      : recompute(original);
 }
 
 Value Scalars::variable(const Atom &atom) {
@@ -155,14 +161,17 @@ Value Scalars::divide(const Atom &atom) {
   Value dividend = emit(atom.lhs);
   std::optional<int64_t> divisor = atom.rhs.asConstant();
   if (divisor && llvm::isPowerOf2_64(*divisor))
-    return atom.kind == Kind::Quotient ? pure<arith::ShRUIOp>(dividend, integer(llvm::Log2_64(*divisor)))
-                                       : pure<arith::AndIOp>(dividend, integer(*divisor - 1));
+    return atom.kind == Kind::Quotient
+               ? pure<arith::ShRUIOp>(dividend, integer(llvm::Log2_64(*divisor)))
+               : pure<arith::AndIOp>(dividend, integer(*divisor - 1));
   if (atom.kind == Kind::Remainder)
-    return emit(atom.lhs - analysis.context.operation(Kind::Quotient, atom.lhs, atom.rhs) * atom.rhs);
+    return emit(atom.lhs -
+                analysis.context.operation(Kind::Quotient, atom.lhs, atom.rhs) * atom.rhs);
   Value quotient = pure<arith::DivUIOp>(dividend, emit(atom.rhs));
   // Only the vector unit divides. What follows from the result should still be scalar work.
-  return divisor || (atom.tags & perLane) ? quotient
-                                          : pure<ROCDL::ReadfirstlaneOp>(quotient.getType(), quotient);
+  return divisor || (atom.tags & perLane)
+             ? quotient
+             : pure<ROCDL::ReadfirstlaneOp>(quotient.getType(), quotient);
 }
 
 Value Scalars::emit(const Atom &atom, unsigned bits) {
@@ -207,8 +216,9 @@ Value Scalars::emit(const Index &index, unsigned bits) {
     Value offset = index.constant() == 0 ? Value() : integer(index.constant(), bits);
     bool varies = parts[1][0] || parts[1][1];
     result = sum(sum(parts[0][0], parts[0][1]), varies && !parts[1][0] ? offset : Value());
-    result = varies ? sum(sum(result, parts[1][0] ? sum(parts[1][0], offset) : Value()), parts[1][1])
-                    : sum(result, offset);
+    result = varies
+                 ? sum(sum(result, parts[1][0] ? sum(parts[1][0], offset) : Value()), parts[1][1])
+                 : sum(result, offset);
   }
   return indices[{index, bits}] = result;
 }

@@ -19,7 +19,8 @@ struct Segment {
 
 class Planner {
 public:
-  Planner(llvm::MutableArrayRef<MemoryEvent> events, const Pace &pace) : events(events), pace(pace) {
+  Planner(llvm::MutableArrayRef<MemoryEvent> events, const Pace &pace)
+      : events(events), pace(pace) {
     for (MemoryEvent &event : events) {
       if (event.kind == Barrier)
         segments.push_back({&event});
@@ -27,7 +28,8 @@ public:
         (event.kind == LdsRead ? segments.back().reads : segments.back().fills).push_back(&event);
     }
     for (Segment &segment : segments)
-      llvm::stable_sort(segment.reads, [](MemoryEvent *a, MemoryEvent *b) { return a->neededAt < b->neededAt; });
+      llvm::stable_sort(segment.reads,
+                        [](MemoryEvent *a, MemoryEvent *b) { return a->neededAt < b->neededAt; });
     // If a trip's products are too few to cover it all, everything shrinks to fit. The waves then
     // stall, but evenly, and no step's accesses drift into another's.
     double needed = pace.barrierLatency * static_cast<double>(segments.size() - 1);
@@ -42,7 +44,8 @@ public:
 
   int64_t run() {
     // The trip is a cycle. What is pushed out of its start takes that time away from its end.
-    auto mostLag = static_cast<double>(pace.burst > 0 ? pace.mostLag / pace.burst * pace.burst : pace.mostLag);
+    auto mostLag =
+        static_cast<double>(pace.burst > 0 ? pace.mostLag / pace.burst * pace.burst : pace.mostLag);
     double lag = 0;
     for (int round = 0; round < 3; ++round) {
       double start = packBackwards(length - lag - (burst > 0 ? 1e-3 : barrierLatency));
@@ -57,7 +60,9 @@ public:
   }
 
 private:
-  double before(double time, double gap) const { return burst > 0 ? std::floor(time / burst) * burst : time - gap; }
+  double before(double time, double gap) const {
+    return burst > 0 ? std::floor(time / burst) * burst : time - gap;
+  }
   double gapFor(const MemoryEvent &event) const { return std::max(event.cost * stretch, leastGap); }
 
   /// Places everything as late as it can go before `end`, and returns the earliest time.
@@ -66,14 +71,17 @@ private:
     for (const Segment &segment : llvm::reverse(segments)) {
       double last = cursor;
       for (MemoryEvent *read : llvm::reverse(segment.reads))
-        cursor = read->time = std::min(before(cursor, gapFor(*read)), before(read->neededAt, readLatency));
+        cursor = read->time =
+            std::min(before(cursor, gapFor(*read)), before(read->neededAt, readLatency));
       double span = std::min(last - cursor, length / static_cast<double>(pace.steps));
       for (auto [i, fill] : llvm::enumerate(llvm::reverse(segment.fills))) {
-        double share = 1 - (static_cast<double>(i) + 0.5) / static_cast<double>(segment.fills.size());
+        double share =
+            1 - (static_cast<double>(i) + 0.5) / static_cast<double>(segment.fills.size());
         if (segment.reads.empty())
           cursor = fill->time = before(cursor, gapFor(*fill));
         else
-          fill->time = before(cursor + span * (fill->kind == Copy ? pace.copyWindow : 1) * share, 0);
+          fill->time =
+              before(cursor + span * (fill->kind == Copy ? pace.copyWindow : 1) * share, 0);
       }
       if (!segment.opening)
         return segment.reads.empty() && segment.fills.empty() ? earliest : cursor;
@@ -85,15 +93,19 @@ private:
 
   /// Each load follows the last use of its registers, evenly spaced so that the cache keeps up.
   void placeLoads(double top) {
-    auto loads = static_cast<double>(llvm::count_if(events, [](auto &event) { return event.kind == GlobalLoad; }));
+    auto loads = static_cast<double>(
+        llvm::count_if(events, [](auto &event) { return event.kind == GlobalLoad; }));
     double next = top;
     for (MemoryEvent &event : events) {
       if (event.kind != GlobalLoad)
         continue;
-      event.time = std::max({next, event.freeAt + 1, top + std::min(event.addressAt, length / static_cast<double>(pace.steps) / 8)});
+      event.time =
+          std::max({next, event.freeAt + 1,
+                    top + std::min(event.addressAt, length / static_cast<double>(pace.steps) / 8)});
       for (size_t earlier : event.after)
         event.time = std::max(event.time, events[earlier].time + (burst > 0 ? 0 : leastGap));
-      event.time = std::clamp(event.time, top, std::max(top, std::min(event.neededAt, top + length)));
+      event.time =
+          std::clamp(event.time, top, std::max(top, std::min(event.neededAt, top + length)));
       next = event.time + 0.6 * length / loads;
     }
   }
@@ -116,7 +128,8 @@ int64_t ck::operandRegisters(llvm::ArrayRef<MemoryEvent> events, int64_t length)
   SmallVector<int64_t> live(length);
   for (const MemoryEvent &event : events)
     if (event.kind == LdsRead)
-      for (auto time = static_cast<int64_t>(std::floor(event.time)); static_cast<double>(time) <= event.neededUntil; ++time)
+      for (auto time = static_cast<int64_t>(std::floor(event.time));
+           static_cast<double>(time) <= event.neededUntil; ++time)
         live[llvm::mod(time, length)] += event.registers;
   return *llvm::max_element(live);
 }

@@ -2,8 +2,8 @@
 //
 // The matrix instructions keep their order and set the pace. LDS reads go as late as their latency
 // allows, which keeps the fewest operands in registers. What must come before them, writes and
-// barriers, is pushed back in turn, and usually ends up before time zero. The loop then runs with its
-// matrix instructions lagging: the last few of one trip cover the start of the next.
+// barriers, is pushed back in turn, and usually ends up before time zero. The loop then runs with
+// its matrix instructions lagging: the last few of one trip cover the start of the next.
 
 #ifndef CK_CONVERSION_CKTOLANES_TIMELINE_H
 #define CK_CONVERSION_CKTOLANES_TIMELINE_H
