@@ -29,6 +29,13 @@ Expr ck::combine(Expr::Kind kind, Expr a, Expr b) {
   return {.kind = kind, .operands = {std::move(a), std::move(b)}};
 }
 
+Expr ck::combineAll(Expr::Kind kind, ArrayRef<Expr> terms) {
+  size_t half = terms.size() / 2;
+  return half == 0 ? terms.front()
+                   : combine(kind, combineAll(kind, terms.drop_back(half)),
+                             combineAll(kind, terms.take_back(half)));
+}
+
 Expr ck::negation(Expr condition) {
   return combine(Equal, std::move(condition), Expr::constant(0));
 }
@@ -69,6 +76,19 @@ std::vector<Expr> HostScalars::shapeOf(Value array) {
   for (int64_t dim : llvm::seq(cast<ShapedType>(array.getType()).getRank()))
     shape.push_back(sizeOf(array, dim));
   return shape;
+}
+
+/// A run of one associative op, such as a sum over all of a kernel's buffers.
+Expr HostScalars::chain(Expr::Kind kind, Operation *last) {
+  SmallVector<Expr, 0> operands;
+  Value rest = last->getResult(0);
+  for (Operation *op = last; op && op->getName() == last->getName(); op = rest.getDefiningOp()) {
+    operands.push_back(of(op->getOperand(1)));
+    rest = op->getOperand(0);
+  }
+  operands.push_back(of(rest));
+  std::ranges::reverse(operands);
+  return combineAll(kind, operands);
 }
 
 Expr HostScalars::compare(arith::CmpIOp op) {
@@ -114,14 +134,14 @@ Expr HostScalars::translate(Operation *op, Value value) {
           return reject(value, notArithmetic);
         return of(Unknown{metadata.getSource(), Unknown::Kind::Stride, found - strides.begin()});
       })
-      .Case<arith::AddIOp>(binary(Add))
+      .Case<arith::AddIOp>([&](auto) { return chain(Add, op); })
       .Case<arith::SubIOp>(binary(Sub))
       .Case<arith::MulIOp>(binary(Mul))
       .Case<arith::DivUIOp, arith::FloorDivSIOp>(binary(FloorDiv))
       .Case<arith::CeilDivUIOp, arith::CeilDivSIOp>(binary(CeilDiv))
       .Case<arith::RemUIOp>(binary(Mod))
-      .Case<arith::MinUIOp, arith::MinSIOp>(binary(Min))
-      .Case<arith::MaxUIOp, arith::MaxSIOp>(binary(Max))
+      .Case<arith::MinUIOp, arith::MinSIOp>([&](auto) { return chain(Min, op); })
+      .Case<arith::MaxUIOp, arith::MaxSIOp>([&](auto) { return chain(Max, op); })
       .Case<arith::DivSIOp, arith::RemSIOp>([&](auto) {
         int before = terms;
         Expr a = operand(0), b = operand(1);

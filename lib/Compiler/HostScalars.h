@@ -10,6 +10,8 @@ namespace ck {
 
 /// Folds what it can.
 Expr combine(Expr::Kind kind, Expr a, Expr b);
+/// As a balanced tree, since a plan limits how deeply an expression nests. `terms` is not empty.
+Expr combineAll(Expr::Kind kind, llvm::ArrayRef<Expr> terms);
 Expr negation(Expr condition);
 
 /// Reports the first value that has no expression, and gives zero in its place.
@@ -24,6 +26,7 @@ public:
 
 private:
   Expr translate(mlir::Operation *op, mlir::Value value);
+  Expr chain(Expr::Kind kind, mlir::Operation *last);
   Expr compare(mlir::arith::CmpIOp op);
   Expr sizeOf(mlir::Value array, int64_t dim);
   Expr reject(mlir::Value value, llvm::StringRef why);

@@ -104,6 +104,7 @@ private:
     // Static buffers go first, so that their offsets are plain numbers.
     std::ranges::stable_partition(
         buffers, [](memref::AllocOp buffer) { return buffer.getType().hasStaticShape(); });
+    SmallVector<Expr, 0> parts{number(0)};
     for (bool zeroed : {true, false}) {
       for (memref::AllocOp buffer : buffers) {
         if (buffer->hasAttr(zeroedAttrName) != zeroed || resultOf(buffer))
@@ -113,8 +114,10 @@ private:
           bytes = combine(Mul, bytes, size);
         offsets[buffer] = plan.workspaceBytes;
         Expr unit = number(workspaceAlignment);
-        plan.workspaceBytes =
-            combine(Add, plan.workspaceBytes, combine(Mul, combine(CeilDiv, bytes, unit), unit));
+        parts.push_back(combine(Mul, combine(CeilDiv, bytes, unit), unit));
+        plan.workspaceBytes = combineAll(Add, parts);
+        if (plan.workspaceBytes.kind == Constant)
+          parts = {plan.workspaceBytes};
       }
       if (zeroed)
         plan.counterBytes = plan.workspaceBytes.value;

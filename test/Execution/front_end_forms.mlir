@@ -233,3 +233,82 @@ func.func @softmax(%x: tensor<?x?xf32>) -> tensor<?x?xf32> {
       -> tensor<?x?xf32>
   return %r : tensor<?x?xf32>
 }
+
+// -----
+
+// FLAGS: --shape=5x7 --shape=3x7
+// FLAGS: --shape=0x7 --shape=3x7
+!t = tensor<?x?xf32>
+func.func @dynamic_pads_and_slices(%a: !t, %b: !t, %n: index, %x: f32) -> (!t, !t) {
+  %c = tensor.concat dim(0) %a, %b : (!t, !t) -> !t
+  %r = tensor.pad %c low[%n, 1] high[1, %n] { ^bb0(%i: index, %j: index): tensor.yield %x : f32 }
+      : !t to !t
+  %s = tensor.extract_slice %r[0, 1] [%n, 2] [1, %n] : !t to tensor<?x2xf32>
+  %u = tensor.insert_slice %s into %r[1, 0] [%n, 2] [1, %n] : tensor<?x2xf32> into !t
+  return %r, %u : !t, !t
+}
+
+// -----
+
+func.func @rank_zero(%a: tensor<9xf32>, %z: tensor<f32>)
+      -> (tensor<1x1xf32>, tensor<f32>, tensor<9xf32>) {
+  %d = linalg.dot ins(%a, %a : tensor<9xf32>, tensor<9xf32>) outs(%z : tensor<f32>) -> tensor<f32>
+  %e = tensor.expand_shape %d [] output_shape [1, 1] : tensor<f32> into tensor<1x1xf32>
+  %c = tensor.collapse_shape %e [] : tensor<1x1xf32> into tensor<f32>
+  %x = tensor.extract %c[] : tensor<f32>
+  %f = linalg.fill ins(%x : f32) outs(%a : tensor<9xf32>) -> tensor<9xf32>
+  return %e, %c, %f : tensor<1x1xf32>, tensor<f32>, tensor<9xf32>
+}
+
+// -----
+
+!t = tensor<20x20xf32>
+func.func @scalars_of_each_kind(%a: !t, %p: i1, %n: index, %h: i16) -> !t {
+  %m = linalg.matmul ins(%a, %a : !t, !t) outs(%a : !t) -> !t
+  %r = linalg.map ins(%m : !t) outs(%a : !t) (%x: f32, %o: f32) {
+    %i = linalg.index 0 : index
+    %j = affine.apply affine_map<(i)[n] -> ((i - 7) floordiv 3 + n)>(%i)[%n]
+    %k = arith.ceildivsi %j, %n : index
+    %w = arith.index_cast %k : index to i16
+    %v = arith.addi %w, %h : i16
+    %f = arith.sitofp %v : i16 to f32
+    %g = arith.addf %f, %x : f32
+    %y = arith.select %p, %g, %f : f32
+    linalg.yield %y : f32
+  }
+  return %r : !t
+}
+
+// -----
+
+func.func @batch_reduction(%a: tensor<3x9x7xbf16>, %b: tensor<3x7x5xbf16>, %c: tensor<9x5xbf16>)
+      -> tensor<9x5xbf16> {
+  %r = linalg.batch_reduce_matmul
+      ins(%a, %b : tensor<3x9x7xbf16>, tensor<3x7x5xbf16>)
+      outs(%c : tensor<9x5xbf16>) -> tensor<9x5xbf16>
+  return %r : tensor<9x5xbf16>
+}
+
+// -----
+
+func.func @rank_reducing_slices(%a: tensor<3x9x1x7xf32>, %c: tensor<2x9x9xf32>)
+      -> tensor<2x9x9xf32> {
+  %x = tensor.extract_slice %a[1, 0, 0, 0] [1, 9, 1, 7] [1, 1, 1, 1]
+      : tensor<3x9x1x7xf32> to tensor<9x7xf32>
+  %o = tensor.extract_slice %c[1, 0, 0] [1, 9, 9] [1, 1, 1] : tensor<2x9x9xf32> to tensor<9x9xf32>
+  %r = linalg.contract indexing_maps = [affine_map<(m, n, k) -> (m, k)>, affine_map<(m, n, k)
+      -> (n, k)>, affine_map<(m, n, k) -> (m, n)>]
+      ins(%x, %x : tensor<9x7xf32>, tensor<9x7xf32>) outs(%o : tensor<9x9xf32>) -> tensor<9x9xf32>
+  %u = tensor.insert_slice %r into %c[0, 0, 0] [1, 9, 9] [1, 1, 1]
+      : tensor<9x9xf32> into tensor<2x9x9xf32>
+  return %u : tensor<2x9x9xf32>
+}
+
+// -----
+
+func.func @empty_constant(%a: tensor<4x0xf32>, %c: tensor<4x3xf32>) -> tensor<4x3xf32> {
+  %w = arith.constant dense<> : tensor<0x3xf32>
+  %r = linalg.matmul ins(%a, %w : tensor<4x0xf32>, tensor<0x3xf32>)
+      outs(%c : tensor<4x3xf32>) -> tensor<4x3xf32>
+  return %r : tensor<4x3xf32>
+}

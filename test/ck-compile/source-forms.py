@@ -49,6 +49,9 @@ def chain(argument, first, step, length, last):
 NEGATE = "arith.negf {} : tensor<?xf32>"
 long = chain("tensor<?xf32>", NEGATE.format("%a"), NEGATE, 3000, NEGATE)
 assert_refused(COMPILE, long, b"is past the limit of one kernel")
+SUM = "arith.addi {0}, %a : index"
+deep = chain("index", SUM.format("%a"), SUM, 1000, "tensor.empty({}) : tensor<?xf32>")
+assert output(COMPILE, deep).startswith(b"\x7fELF")
 DOUBLE = "arith.addi {0}, {0} : index"
 wide = chain("index", DOUBLE.format("%a"), DOUBLE, 40, "tensor.empty({}) : tensor<?xf32>")
 assert_refused(COMPILE, wide, b"takes too many steps to compute")
