@@ -29,14 +29,16 @@ struct OperandShape {
 OperandCost costOf(const Problem::Operand &operand, OperandShape shape, const Chip &chip,
                    const MatrixInstruction &instruction, const Config &config) {
   double lanes = chip.waveSize(), waves = config.waves.volume(), depth = config.tile.k;
-  double element = bytesOf(instruction.input), loaded = operand.bytes, elements = shape.rows * depth;
+  double element = bytesOf(instruction.input), loaded = operand.bytes,
+         elements = shape.rows * depth;
   // What a lane holds of a step as instruction operands, copies included.
   double fragments = shape.rows / shape.waves / instruction.m;
   double heldK = depth / config.waves.k / instruction.k * instruction.operandElements();
   bool bypasses = shape.transport == Transport::Bypass;
   double perLane = bypasses ? fragments * heldK : std::ceil(elements / (lanes * waves));
   double width = bypasses && !operand.alongK ? 1 : std::min<double>(operand.width, perLane);
-  bool readsTransposed = !operand.alongK && shape.isDealtSingly && element == 2 && chip.generation == Generation::CDNA4;
+  bool readsTransposed = !operand.alongK && shape.isDealtSingly && element == 2 &&
+                         chip.generation == Generation::CDNA4;
 
   OperandCost cost;
   double directBytes = directToLdsBytes(chip);
@@ -47,41 +49,49 @@ OperandCost costOf(const Problem::Operand &operand, OperandShape shape, const Ch
     width = directBytes / element;
   cost.loads = std::ceil(perLane / width);
   bool isMasked = std::fmod(shape.rowsPresent, shape.rows) != 0 || operand.alignment < 16;
-  cost.registers = (cost.isDirect ? 0 : config.prefetch * cost.loads * std::ceil(width * loaded / 4)) +
-                   (isMasked ? cost.loads : 1);
+  cost.registers =
+      (cost.isDirect ? 0 : config.prefetch * cost.loads * std::ceil(width * loaded / 4)) +
+      (isMasked ? cost.loads : 1);
   cost.instructions = cost.loads * (cost.isDirect ? 3 : 1);
 
-  // Memory is read in lines. Of those that a run only partly covers, some are still in L1 next time.
+  // Memory is read in whole lines, also where a run covers only part of one.
   cost.bytes = elements * loaded * std::min(1.0, shape.rowsPresent / shape.rows);
   double run = loaded * (operand.alongK ? depth : shape.rows);
-  double lines = (run + lineBytes - std::min<double>(operand.alignment, int64_t(run) & -int64_t(run))) / run;
+  double lines =
+      (run + lineBytes - std::min<double>(operand.alignment, int64_t(run) & -int64_t(run))) / run;
   if (!operand.alongK && shape.rows >= shape.rowsPresent)
     lines = 1;
-  cost.requested = cost.bytes * (1 + (lines - 1) * (operand.alongK ? C(0, 1.04) : C(1, 0.891)));
+  cost.requested = cost.bytes * lines;
   cost.cache = waves * cost.loads * lanes / 64 * (width * loaded > 4 ? 16 : 4) * (bypasses ? 4 : 1);
   if (bypasses)
     return cost;
 
   cost.ldsBytes = elements * element * config.buffers;
   bool permutes = !operand.alongK && !readsTransposed && element < 4;
-  double writeBytes = std::min(16.0, (!operand.alongK && !readsTransposed ? cost.loads : width) * element);
+  double writeBytes =
+      std::min(16.0, (!operand.alongK && !readsTransposed ? cost.loads : width) * element);
   writeBytes = int64_t(writeBytes) & -int64_t(writeBytes);
   double writes = cost.isDirect ? 0 : perLane * element / writeBytes;
   double readBytes = std::min(readsTransposed ? 8.0 : 16.0, heldK * element);
   double reads = fragments * heldK * element / readBytes;
-  cost.lds = waves * (reads * ldsReadCycles(chip, readBytes) + writes * ldsWriteCycles(chip, writeBytes) * (writeBytes < 16 ? C(63, 1.5) : C(2, 1.24))) +
+  cost.lds = waves * (reads * ldsReadCycles(chip, readBytes) +
+                      writes * ldsWriteCycles(chip, writeBytes) * (writeBytes < 16 ? 1.3 : 1.2)) +
              (cost.isDirect ? elements * element / 128 : 0);
-  cost.vectorInstructions = (permutes ? perLane * element / 4 : 0) + (operand.isPlain ? 0 : 2 * perLane);
+  cost.vectorInstructions =
+      (permutes ? perLane * element / 4 : 0) + (operand.isPlain ? 0 : 2 * perLane);
   // Each pattern of the swizzle has an address of its own.
-  cost.registers += (permutes || !operand.isPlain ? 4 : 0) + std::min(reads / fragments, 8.0) + std::min(writes, permutes ? 4.0 : 2.0);
-  cost.instructions += C(3, 1.27) * (reads + writes) + C(62, 1.5) * cost.vectorInstructions;
+  cost.registers += (permutes || !operand.isPlain ? 4 : 0) + std::min(reads / fragments, 8.0) +
+                    std::min(writes, permutes ? 4.0 : 2.0);
+  cost.instructions += 1.4 * (reads + writes) + 1.5 * cost.vectorInstructions;
   return cost;
 }
 
 } // namespace
 
 int64_t ck::registerCeiling(const Chip &chip, int64_t waves, int64_t least, int64_t ldsBytes) {
-  auto resident = [&](int64_t registers) { return chip.residentWorkgroups(waves, registers, ldsBytes); };
+  auto resident = [&](int64_t registers) {
+    return chip.residentWorkgroups(waves, registers, ldsBytes);
+  };
   // More than four waves on a SIMD hide little that four do not.
   int64_t ceiling = std::min<int64_t>(chip.registers.perWave, chip.registers.size / 4), step = 8;
   int64_t wanted = std::clamp(resident(least), 1, std::max(1, resident(ceiling)));
@@ -90,56 +100,71 @@ int64_t ck::registerCeiling(const Chip &chip, int64_t waves, int64_t least, int6
   return ceiling;
 }
 
-WorkgroupModel::WorkgroupModel(const Problem &problem, const Chip &chip, const MatrixInstruction &instruction,
-                               const Config &config, int64_t headroom) {
+WorkgroupModel::WorkgroupModel(const Problem &problem, const Chip &chip,
+                               const MatrixInstruction &instruction, const Config &config,
+                               int64_t headroom) {
   const MNK &tile = config.tile, &waves = config.waves;
-  MNK repeats{tile.m / waves.m / instruction.m, tile.n / waves.n / instruction.n, tile.k / waves.k / instruction.k};
+  MNK repeats{tile.m / waves.m / instruction.m, tile.n / waves.n / instruction.n,
+              tile.k / waves.k / instruction.k};
   int64_t columns = std::gcd(repeats.n, config.columns);
-  OperandCost a = costOf(problem.lhs, {double(tile.m), double(problem.size.m), double(waves.m), config.lhs, true},
-                         chip, instruction, config);
-  OperandCost b = costOf(problem.rhs, {double(tile.n), double(problem.size.n), double(waves.n), config.rhs, columns == 1},
-                         chip, instruction, config);
-  int64_t sums = tile.m / waves.m * (tile.n / waves.n) / chip.waveSize() * (bytesOf(instruction.accumulator) / 4);
+  OperandCost a = costOf(
+      problem.lhs, {double(tile.m), double(problem.size.m), double(waves.m), config.lhs, true},
+      chip, instruction, config);
+  OperandCost b =
+      costOf(problem.rhs,
+             {double(tile.n), double(problem.size.n), double(waves.n), config.rhs, columns == 1},
+             chip, instruction, config);
+  int64_t sums = tile.m / waves.m * (tile.n / waves.n) / chip.waveSize() *
+                 (bytesOf(instruction.accumulator) / 4);
 
   // The operand with fewer fragments is held for this slice of k and the next; the other streams.
   int64_t fragmentBytes = instruction.operandElements() * bytesOf(instruction.input);
   int64_t fragment = std::max(fragmentBytes, std::min<int64_t>(16, fragmentBytes * repeats.k)) / 4;
   int64_t fewer = std::min(repeats.m, repeats.n), more = std::max(repeats.m, repeats.n);
-  bool isStaged = a.ldsBytes + b.ldsBytes > 0, isOneSlice = fragment * 4 == fragmentBytes * repeats.k;
+  bool isStaged = a.ldsBytes + b.ldsBytes > 0,
+       isOneSlice = fragment * 4 == fragmentBytes * repeats.k;
   int64_t fragments = config.schedule != WaveSchedule::Intrawave || isOneSlice ? 2 * fewer + more
-                      : chip.isRDNA()                                          ? fewer + fewer / 2 + 2
-                                                                               : 2 * fewer + 4;
-  registers = sums + (isStaged ? fragments * fragment : 0) + int64_t(a.registers + b.registers) + 12 + headroom;
+                      : chip.isRDNA() ? fewer + fewer / 2 + 2
+                                      : 2 * fewer + 4;
+  registers = sums + (isStaged ? fragments * fragment : 0) + int64_t(a.registers + b.registers) +
+              12 + headroom;
   ldsBytes = a.ldsBytes + b.ldsBytes;
   if (waves.k > 1 || columns == 1)
-    ldsBytes = std::max(ldsBytes, std::min<int64_t>(32768, tile.m * tile.n * (waves.k > 1 ? 4 * waves.k : 2)));
-  resident = chip.residentWorkgroups(waves.volume(), std::max<int64_t>(registers, chip.isRDNA() ? 192 : 96), ldsBytes);
+    ldsBytes = std::max(
+        ldsBytes, std::min<int64_t>(32768, tile.m * tile.n * (waves.k > 1 ? 4 * waves.k : 2)));
+  resident = chip.residentWorkgroups(
+      waves.volume(), std::max<int64_t>(registers, chip.isRDNA() ? 192 : 96), ldsBytes);
   // Past 256 registers, the rest can hold only accumulators.
-  if (sums > 256 || registers - (instruction.unit == MatrixInstruction::Unit::MFMA ? sums : 0) > 256)
+  if (sums > 256 ||
+      registers - (instruction.unit == MatrixInstruction::Unit::MFMA ? sums : 0) > 256)
     resident = 0;
 
-  double slot = chip.isRDNA() ? C(4, 1.42) : 4, products = repeats.volume(), units = chip.computeUnitsPerProcessor();
+  double slot = chip.isRDNA() ? 1.5 : 4, products = repeats.volume(),
+         units = chip.computeUnitsPerProcessor();
   double vector = a.vectorInstructions + b.vectorInstructions;
-  matrix = products * instruction.cycles + vector * (chip.isRDNA() ? C(5, 2.86) : C(6, 1));
-  issue = slot * (products + a.instructions + b.instructions + C(7, 11.8));
+  matrix = products * instruction.cycles + vector * (chip.isRDNA() ? 2.6 : 1);
+  issue = slot * (products + a.instructions + b.instructions + 12);
   lds = (a.lds + b.lds) / units;
   cache = (a.cache + b.cache) / units;
   lhsBytes = a.bytes;
   rhsBytes = b.bytes;
   requested = a.requested + b.requested;
   // A copy cannot start until its buffer has been read, where a load need only wait for a register.
-  depth = a.isDirect || b.isDirect ? std::max(0.3, config.buffers - C(8, 1.64)) : config.prefetch - C(9, 0.347);
+  depth = a.isDirect || b.isDirect ? std::max(0.3, config.buffers - 1.6) : config.prefetch - 0.32;
 
   // Part of a step's products can cover the barriers and the LDS's round trips.
   double barriers = !isStaged ? 0 : config.buffers == 1 ? 2 : 1;
   double wavesPerSimd = std::ceil(double(waves.volume()) / Chip::simdsPerProcessor);
-  exposed = barriers * C(10, 12.9) +
-            std::max(0.0, barriers * C(11, 150) + (config.buffers == 1 ? C(12, 0.505) : C(13, 0.0813)) * lds - matrix * wavesPerSimd * C(14, 0.119)) +
+  exposed = barriers * 13 +
+            std::max(0.0, barriers * 150 + (config.buffers == 1 ? 0.51 : 0.066) * lds -
+                              matrix * wavesPerSimd * 0.14) +
             (config.schedule == WaveSchedule::Intrawave ? 0 : 150);
-  prologue = slot * wavesPerSimd * (C(15, 63) + C(16, 32.4) * (a.loads + b.loads) + sums);
+  prologue = slot * wavesPerSimd * (58 + 30 * (a.loads + b.loads) + sums);
   double outputs = tile.m * tile.n, vectors = outputs / chip.waveSize();
-  epilogue = std::max(outputs * problem.epilogueBytes / C(17, 66.7) / units * (columns == 2 ? C(18, 1.25) : 1),
-                      vectors * (problem.epilogueOps + C(19, 1.87)) * slot / std::min<double>(waves.volume(), Chip::simdsPerProcessor)) +
-             (waves.k > 1 ? C(20, 142) + vectors * waves.k * (columns % 4 == 0 ? C(21, 6.71) : C(22, 20.6)) / units
-              : columns == 1 ? vectors * C(23, 6.81) / units : 0);
+  epilogue = std::max(outputs * problem.epilogueBytes / 67 / units * (columns == 2 ? 1.2 : 1),
+                      vectors * (problem.epilogueOps + 2.3) * slot /
+                          std::min<double>(waves.volume(), Chip::simdsPerProcessor)) +
+             (waves.k > 1    ? 120 + vectors * waves.k * (columns % 4 == 0 ? 5.9 : 18) / units
+              : columns == 1 ? vectors * 6.8 / units
+                             : 0);
 }

@@ -1,18 +1,11 @@
 // The cost model's two halves: what one workgroup needs and how fast it goes, and then how long the
-// device takes over all of them.
+// device takes over all of them. The factors that no hardware figure explains are fitted to the
+// simulator's times.
 
 #ifndef CK_SCHEDULE_WORKGROUP_H
 #define CK_SCHEDULE_WORKGROUP_H
 
 #include "ck/Schedule/CostModel.h"
-
-#ifdef CK_FIT
-extern double fitted[64];
-extern bool fitInit;
-#define C(i, v) (fitInit ? fitted[i] = (v) : fitted[i])
-#else
-#define C(i, v) (v)
-#endif
 
 namespace ck {
 

@@ -45,11 +45,13 @@ public:
       return error;
     countVisits();
     demand.lines.resize(buffers.all().size());
+    demand.loads.resize(buffers.all().size());
     demand.warm = written;
     forEachEvent([&](const Event &event, double inMember, double inLaunch) {
       DeviceAddress address = buffers.all()[event.buffer].address;
       if (isCachedLoad(*event.instruction)) {
         demand.lines[event.buffer] += inLaunch * event.lines;
+        demand.loads[event.buffer] += event.lines > 0 ? inLaunch : 0;
         demand.loadsPerWorkgroup += inMember;
       } else if (event.instruction->memory.kind != MemoryEffect::Kind::Load && event.buffer != 0) {
         storedBytes += event.instruction->communicates() ? 0 : inLaunch * event.bytes;

@@ -56,14 +56,23 @@ public:
       return;
     uint32_t step = loads[wave.index]++;
     for (const Access &access : wave.accesses())
-      if (unsigned buffer = buffers.find(access))
-        for (uint64_t line : piecesOf(access, lineShift))
+      if (unsigned buffer = buffers.find(access)) {
+        auto lines = piecesOf(access, lineShift);
+        widths[buffer].lines += static_cast<double>(lines.size());
+        widths[buffer].loads += !lines.empty();
+        for (uint64_t line : lines)
           if (isSampled(line))
             touches.back().push_back({line, step, buffer});
+      }
   }
 
   /// For each workgroup, in order of their steps.
   std::vector<std::vector<Touch>> touches;
+  struct Width {
+    double lines = 0, loads = 0;
+  };
+  /// By buffer.
+  llvm::DenseMap<unsigned, Width> widths;
 
 private:
   BufferTable &buffers;
@@ -171,8 +180,14 @@ llvm::Expected<std::vector<Misses>> timing::findMisses(Walker &walker, const Fig
   for (size_t index : llvm::seq<size_t>(1, buffers.all().size())) {
     const Allocation &buffer = buffers.all()[index];
     double lines = index < demand.lines.size() ? demand.lines[index] : 0;
-    creditResidence(result.emplace_back(caches.missesOf(index)), launch, buffer,
-                    lines * figures.lineBytes, llvm::is_contained(demand.warm, buffer.address));
+    // Rows that are not aligned to lines may straddle fewer in the recorded workgroups than in
+    // most.
+    Misses &misses = result.emplace_back(caches.missesOf(index));
+    if (auto all = collector.widths.lookup(index); lines > 0 && all.loads > 0)
+      for (double *share : {&misses.l1, &misses.l2, &misses.lastLevel})
+        *share *= std::max(1.0, all.lines / all.loads / (lines / demand.loads[index]));
+    creditResidence(misses, launch, buffer, lines * figures.lineBytes,
+                    llvm::is_contained(demand.warm, buffer.address));
   }
   return result;
 }

@@ -7,7 +7,8 @@
 
 namespace ck::sim::timing {
 
-/// The shares of the lines loaded from one buffer that miss each cache.
+/// The shares of the lines loaded from one buffer that miss each cache. They are of the recorded
+/// workgroups' lines, and so pass one if the others straddle more lines than those do.
 struct Misses {
   double l1 = 1;
   double l2 = 1;
@@ -16,8 +17,8 @@ struct Misses {
 
 /// What the whole launch asks of memory.
 struct Demand {
-  /// The lines loaded, by buffer.
-  std::vector<double> lines;
+  /// By buffer: the lines loaded, and the loads that ask for any.
+  std::vector<double> lines, loads;
   /// The loads of one workgroup, all waves together.
   double loadsPerWorkgroup = 0;
   /// The buffers that an earlier launch has left in the last-level cache.

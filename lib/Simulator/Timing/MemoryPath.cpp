@@ -57,7 +57,9 @@ MemoryPath::Transfer MemoryPath::transferOf(const Event &event) const {
 
   // A load is as slow as its slowest line.
   const Misses &misses = surroundings.misses[event.buffer];
-  auto anyMisses = [&](double share) { return 1 - std::pow(1 - share, event.lines); };
+  auto anyMisses = [&](double share) {
+    return 1 - std::pow(1 - std::min(share, 1.0), event.lines);
+  };
   return {.l2 = lineBytes * misses.l1,
           .lastLevel = lineBytes * misses.l2,
           .dram = lineBytes * misses.lastLevel,
