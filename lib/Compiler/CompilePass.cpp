@@ -71,7 +71,8 @@ private:
       if (options.explain)
         emitRemark(module.getLoc())
             << "registers were spilled; choosing again with " << more << " to spare";
-      if (failed(lowerAgain(headroom = more, "hsaco")))
+      headroom = more;
+      if (failed(lowerAgain(headroom, "hsaco")))
         return failure();
     }
     options.explain = false;

@@ -144,8 +144,10 @@ Index &Index::operator+=(const Index &other) {
     auto *at = llvm::partition_point(summands, [&](Term t) { return t.atom->id < term.atom->id; });
     if (at == summands.end() || at->atom != term.atom)
       summands.insert(at, term);
-    else if ((at->weight += term.weight) == 0)
+    else if (at->weight == -term.weight)
       summands.erase(at);
+    else
+      at->weight += term.weight;
   }
   return *this;
 }

@@ -37,9 +37,11 @@ Expected<SavedConfigs> SavedConfigs::parse(StringRef text) {
   // The parser recurses. No string in this format holds a bracket, so counting them bounds its
   // depth.
   constexpr int deepest = 16;
-  for (int depth = 0; char c : text)
-    if ((depth += (c == '[' || c == '{') - (c == ']' || c == '}')) > deepest)
+  for (int depth = 0; char c : text) {
+    depth = std::max(0, depth + (c == '[' || c == '{') - (c == ']' || c == '}'));
+    if (depth > deepest)
       return createStringError("the JSON nests deeper than saved configs do");
+  }
   text.consume_front("\xEF\xBB\xBF");
   Expected<SavedConfigs> saved = json::parse<SavedConfigs>(text);
   for (const SavedConfig &entry : saved ? ArrayRef(saved->entries) : ArrayRef<SavedConfig>())

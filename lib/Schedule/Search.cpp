@@ -44,7 +44,8 @@ public:
       int64_t before = fitting;
       config.tile = tile;
       tryPipelines();
-      if ((tried += fitting > before) == (limits.count > 1 ? 48 : 14))
+      tried += fitting > before;
+      if (tried == (limits.count > 1 ? 48 : 14))
         break;
     }
     if (best.empty())
@@ -65,8 +66,11 @@ private:
                                      instruction.unit == MatrixInstruction::Unit::VALU ? 8 : 16) *
                    waves;
     for (int64_t side : {16, 32, 48, 64, 80, 96, 128, 160, 192, 224, 256}) {
-      // An operand that runs along this side is read in whole cache lines.
-      if (!operand.alongK && side > 32 && side % 64 != 0)
+      // An operand that runs along this side is read in whole cache lines. To be transposed in
+      // registers, it must also give each lane a block.
+      bool isWhole =
+          llvm::isPowerOf2_64(side) || (side % 64 == 0 && chip.generation == Generation::CDNA4);
+      if (!operand.alongK && !isWhole)
         continue;
       side = static_cast<int64_t>(llvm::alignTo(side, unit));
       bool isEven = llvm::isPowerOf2_64(side) && side < 2 * size;
@@ -134,7 +138,10 @@ private:
         int64_t depth = std::max(bytes / bytesOf(instruction.input) / (instruction.k == 1 ? 4 : 1),
                                  instruction.k * request.waves.k);
         config.tile.k = request.has(Key::Tile) ? request.tile.k : depth;
-        tryWaves(preset);
+        bool isTooDeep =
+            config.prefetch > 1 && config.prefetch > ceilDiv(problem.size.k, config.tile.k);
+        if (!isTooDeep || request.has(Key::Pipeline) || request.has(Key::Prefetch))
+          tryWaves(preset);
         if (request.has(Key::Tile) || (depth >= problem.size.k && !best.empty()))
           break;
       }

@@ -104,9 +104,9 @@ private:
   int chooseInnerDim() const {
     auto cycles = [&](int inner) {
       int64_t write = widthOf(from, inner), read = readWidth(inner);
-      return static_cast<double>(from.count(Holder::Register) / write) *
+      return static_cast<double>(from.count(Holder::Register)) / write *
                  ldsWriteCycles(setup.chip, write * bytes) +
-             static_cast<double>(to.count(Holder::Register) / read) *
+             static_cast<double>(to.count(Holder::Register)) / read *
                  ldsReadCycles(setup.chip, read * bytes) +
              (write > 1 ? repacking(from, inner) : 0) +
              (readsTransposed(inner) ? 0 : repacking(to, inner));

@@ -57,7 +57,7 @@ TEST(Distribution, RefusesGapsAndOverlaps) {
 TEST(Distribution, ReducingADimensionLeavesCopies) {
   EXPECT_EQ(example.withoutDim(1),
             Distribution({{0, 4, 32}}, {{0, 16, 2}, Digit::copies(4)}, {{0, 2, 1}}));
-  for (auto [point, count] : holdings(example.withoutDim(1), {128}))
+  for (const auto &[point, count] : holdings(example.withoutDim(1), {128}))
     EXPECT_EQ(count, 4);
 }
 

@@ -67,7 +67,7 @@ void Lane::defineStreamed(Value tile, SmallVector<Point> vectors,
     auto store = dyn_cast<StoreOp>(user);
     return isa<scf::ForOp>(user) || (store && store.getView().getType().getInLds());
   });
-  size_t window = readsAtOnce || feedsLoop
+  size_t window = readsAtOnce || feedsLoop || streams * words * std::ssize(vectors) <= 64
                       ? vectors.size()
                       : std::max<int64_t>(1, registersInFlight / streams / words);
 

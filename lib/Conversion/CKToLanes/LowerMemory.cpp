@@ -169,7 +169,7 @@ private:
 /// Of the holders of one element, only the first writes it.
 void dropCopies(Lane &lane, const Distribution &distribution,
                 MutableArrayRef<VectorAccess> accesses) {
-  for (auto [holder, number] :
+  for (const auto &[holder, number] :
        {std::pair(Holder::Wave, lane.scalars.wave), {Holder::Lane, lane.scalars.lane}}) {
     int64_t weight = distribution.count(holder);
     for (const Digit &digit : distribution.digits(holder)) {
