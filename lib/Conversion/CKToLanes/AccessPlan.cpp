@@ -98,3 +98,17 @@ int64_t TileAddressing::slack() const {
       }));
   return slack;
 }
+
+void ck::dropCopies(Lane &lane, const Distribution &distribution,
+                    MutableArrayRef<VectorAccess> accesses) {
+  for (const auto &[holder, number] :
+       {std::pair(Holder::Wave, lane.scalars.wave), {Holder::Lane, lane.scalars.lane}}) {
+    int64_t weight = distribution.count(holder);
+    for (const Digit &digit : distribution.digits(holder)) {
+      weight /= digit.size;
+      if (digit.dim == Digit::replicated)
+        for (VectorAccess &access : accesses)
+          access.address.require({number / weight % digit.size, 1});
+    }
+  }
+}

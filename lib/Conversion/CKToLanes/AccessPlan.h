@@ -47,6 +47,10 @@ private:
   llvm::SmallVector<bool, 4> tested;
 };
 
+/// Of the holders of one element, leaves only the first to write it.
+void dropCopies(Lane &lane, const Distribution &distribution,
+                llvm::MutableArrayRef<VectorAccess> accesses);
+
 } // namespace ck
 
 #endif // CK_CONVERSION_CKTOLANES_ACCESSPLAN_H

@@ -230,10 +230,13 @@ void BufferAccess::atomicAdd(const VectorAccess &access, Value data) {
   elements.set(elements.runs(elements.size()).front(), data);
   for (int64_t i = 0; i < elements.size(); ++i) {
     if (!element.isF32()) {
-      LLVM::AtomicRMWOp::create(
-          builder, element.isF64() ? LLVM::AtomicBinOp::fadd : LLVM::AtomicBinOp::add,
-          lane.advance(pointer, scalars.emit((access.address.offset + i) * bytes, 64)),
-          elements.get(i), LLVM::AtomicOrdering::monotonic, "agent");
+      lane.guarded(scalars.holds(access.address.bounds), [&] {
+        LLVM::AtomicRMWOp::create(
+            builder, element.isF64() ? LLVM::AtomicBinOp::fadd : LLVM::AtomicBinOp::add,
+            lane.advance(pointer, scalars.emit((access.address.offset + i) * bytes, 64)),
+            elements.get(i), LLVM::AtomicOrdering::monotonic, "agent");
+        return Value();
+      });
       continue;
     }
     Operands operands = operandsFor(access, {}, i);

@@ -166,21 +166,6 @@ private:
   std::map<std::pair<Index, SmallVector<Bound, 2>>, std::pair<PendingRead, Value>> seen;
 };
 
-/// Of the holders of one element, only the first writes it.
-void dropCopies(Lane &lane, const Distribution &distribution,
-                MutableArrayRef<VectorAccess> accesses) {
-  for (const auto &[holder, number] :
-       {std::pair(Holder::Wave, lane.scalars.wave), {Holder::Lane, lane.scalars.lane}}) {
-    int64_t weight = distribution.count(holder);
-    for (const Digit &digit : distribution.digits(holder)) {
-      weight /= digit.size;
-      if (digit.dim == Digit::replicated)
-        for (VectorAccess &access : accesses)
-          access.address.require({number / weight % digit.size, 1});
-    }
-  }
-}
-
 /// Whether the tile reaches an edge that cuts a vector, as a uniform condition.
 Value meetsRaggedEdge(Lane &lane, ArrayRef<std::pair<VectorAccess, Value>> ragged) {
   Scalars &scalars = lane.scalars;

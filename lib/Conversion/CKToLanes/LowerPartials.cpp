@@ -6,21 +6,40 @@
 using namespace mlir;
 using namespace ck;
 
-/// In a slot, each vector of registers lies lane after lane, and so every access is coalesced.
+/// In a slot, each vector of registers lies lane after lane, and so every access is coalesced. If
+/// some registers hold copies or nothing, that would not fit, and the slot is row-major.
 static SmallVector<VectorAccess, 0> accessesOf(Lane &lane, Value tile, Value slot) {
-  LaneTile registers(lane.builder, distributionOf(tile)->count(Holder::Register));
-  int64_t width = std::gcd(registers.size(), 16 / bytesOf(getElementTypeOrSelf(tile)));
-  Index thread = lane.scalars.wave * lane.setup.chip.waveSize() + lane.scalars.lane;
-  Index start =
-      lane.scalars.analysis.of(OpFoldResult(slot)) * (registers.size() * lane.setup.threads());
-  return llvm::map_to_vector<0>(registers.runs(width), [&](const Point &run) {
-    return VectorAccess{run, {start + run.front() * lane.setup.threads() + thread * width}};
+  const Distribution &distribution = *distributionOf(tile);
+  ArrayRef<int64_t> shape = shapeOf(tile);
+  LaneTile registers(lane.builder, distribution.count(Holder::Register));
+  int64_t widest = 16 / bytesOf(getElementTypeOrSelf(tile)), threads = lane.setup.threads();
+  Index start = lane.scalars.analysis.of(OpFoldResult(slot)) * llvm::product_of(shape);
+  if (registers.size() * threads == llvm::product_of(shape)) {
+    int64_t width = std::gcd(registers.size(), widest);
+    Index thread = lane.scalars.wave * lane.setup.chip.waveSize() + lane.scalars.lane;
+    return llvm::map_to_vector<0>(registers.runs(width), [&](const Point &run) {
+      return VectorAccess{run, {start + run.front() * threads + thread * width}};
+    });
+  }
+  int rank = static_cast<int>(shape.size());
+  int64_t width = std::gcd(std::gcd(distribution.run(rank - 1), shape.back()), widest);
+  return llvm::map_to_vector<0>(distribution.vectors(rank - 1, width, rank), [&](const Point &run) {
+    VectorAccess access{run};
+    for (auto [own, part, size] :
+         llvm::zip(lane.offsets(distribution, rank),
+                   distribution.offsets(Holder::Register, run.front(), rank), shape)) {
+      access.address.offset = access.address.offset * size + own + part;
+      access.address.require({own + part, size});
+    }
+    access.address.offset += start;
+    return access;
   });
 }
 
 void ck::lower(Lane &lane, PublishOp op) {
   lane.finishReads(llvm::IsaPred<CollectOp>);
   auto accesses = accessesOf(lane, op.getTile(), op.getSlot());
+  dropCopies(lane, *distributionOf(op.getTile()), accesses);
   BufferAccess buffer(lane, lane.pointers.at(op.getSlots()), getElementTypeOrSelf(op.getTile()),
                       accesses, {.coherent = true});
   for (const VectorAccess &access : accesses) {
