@@ -146,7 +146,8 @@ bool parseName(Decoder &decoder, StringRef name, MatrixProduct &product) {
 
 bool sim::decodeMatrix(Decoder &decoder) {
   StringRef name = decoder.syntax.name;
-  if (!name.consume_front("v_mfma_scale_") && !name.consume_front("v_mfma_") &&
+  bool isSparse = name.consume_front("v_smfmac_");
+  if (!isSparse && !name.consume_front("v_mfma_scale_") && !name.consume_front("v_mfma_") &&
       !name.consume_front("v_wmma_"))
     return false;
   MatrixProduct product;
@@ -156,18 +157,24 @@ bool sim::decodeMatrix(Decoder &decoder) {
   product.d = decoder.define(0);
   product.a.range = decoder.use(1).range;
   product.b.range = decoder.use(2).range;
-  product.c = decoder.use(3);
+  product.c = decoder.use(isSparse ? 0 : 3);
   decoder.unsupported |= !decoder.operand(1).isVector() || !decoder.operand(2).isVector();
 
   unsigned side = product.side;
   if (chip.isRDNA()) {
     takeWmmaModifiers(decoder, product);
+  } else if (isSparse) {
+    product.indices = decoder.use(3).range;
+    unsigned chosen = decoder.takeInteger("abid");
+    product.indexByte = decoder.takeInteger("cbsz") == 0 ? chosen & 3 : 0;
+    decoder.unsupported |= product.a.bits != 16 || product.b.range.count != 4;
   } else {
     product.blocks = product.d.count * maxLanes * 32 / (side * side * bitsOf(product.accumulator));
     takeBroadcasts(decoder, product);
   }
   unsigned lanes = product.repeatsLanes ? 16 : decoder.waveSize;
   product.a.elements = product.b.elements = side * product.depth * product.blocks / lanes;
+  product.a.elements /= isSparse ? 2 : 1;
   for (unsigned block = 0; block < product.blocks; ++block)
     for (unsigned i = 0; i < side; ++i) {
       auto [row, lane] = placeRow(product, chip, block, i);

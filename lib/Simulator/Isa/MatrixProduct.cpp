@@ -142,6 +142,18 @@ void joinRuns(unsigned side, Panel &panel) {
     }
 }
 
+/// Puts a lane's four sparse elements in their places among its eight k.
+void spread(const Row &indices, unsigned byte, Panel &panel) {
+  for (unsigned lane = 0; lane < maxLanes; ++lane) {
+    std::array<float, 8> dense{};
+    for (unsigned element = 0; element < 4; ++element)
+      dense[element / 2 * 4 + (indices[lane] >> (8 * byte + 2 * element) & 3)] +=
+          bit_cast<float>(panel[element][lane]);
+    for (auto [k, value] : llvm::enumerate(dense))
+      panel[k][lane] = bit_cast<uint32_t>(value);
+  }
+}
+
 std::array<double, maxLanes> readScales(Wave &wave, const MatrixInput &input) {
   std::array<double, maxLanes> scales;
   const Operand &scale = input.scale;
@@ -281,7 +293,7 @@ void MatrixProduct::operator()(Wave &wave) const {
   }
 
   Panel left, right, spare;
-  Steps steps{a.elements, depth / a.elements, side * blocks};
+  Steps steps{b.elements, depth / b.elements, side * blocks};
   const Row *from = readAccumulator(wave, *this, spare);
   Row *to = &wave.vector(d.first);
   if (accumulator == Type::F64)
@@ -289,6 +301,8 @@ void MatrixProduct::operator()(Wave &wave) const {
 
   unpack(wave, a, left);
   unpack(wave, b, right);
+  if (indices)
+    spread(wave.vector(indices->first), indexByte, left);
   if (isScaled)
     return multiplyScaled(wave, *this, left, right, flat(from), flat(to));
   if (accumulator == Type::F32)

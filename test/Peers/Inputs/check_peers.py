@@ -14,6 +14,7 @@ from pathlib import Path
 
 import ml_dtypes
 import numpy as np
+
 from peers import with_iree, with_triton
 from peers.problems import Attention, Convolution, Matmul
 from peers.with_triton import Tuning
@@ -77,6 +78,7 @@ def cases(chip):
     yield iree("matmul-odd", Matmul(67, 45, 133, result="f32"))
     yield iree("matmul-large", Matmul(1024, 1024, 512, result="f32"))
     yield iree("matmul-f32", Matmul(128, 96, 80, "f32", "f32"))
+    yield iree("eight-rows", Matmul(8, 1024, 1024, "bf16", "bf16"))
     yield iree("matvec", Matmul(1, 256, 1024, result="f32"))
     yield iree("convolution-strided", Convolution(1, 33, 31, 3, 24, window=7, stride=2))
     yield iree("convolution-bf16", Convolution(2, 16, 16, 64, 48, dtype="bf16", result="bf16"))

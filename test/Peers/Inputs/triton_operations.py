@@ -15,6 +15,7 @@ import numpy as np
 import triton
 import triton.language as tl
 from check_peers import FP8_FLAVOURS, TYPES, launch
+
 from peers.with_triton import Array, Tuning, compile_function
 
 generator = np.random.default_rng(0)
