@@ -22,7 +22,9 @@ def random_case(rng):
         return options[rng.integers(len(options))]
 
     def size(most):
-        return int(pick(rng.integers(1, 20), rng.integers(1, most), rng.integers(1, most // 32) * 32))
+        return int(
+            pick(rng.integers(1, 20), rng.integers(1, most), rng.integers(1, most // 32) * 32)
+        )
 
     element = pick("f16", "f16", "f16", "bf16", "bf16", "i8", "f32")
     product = Product(
@@ -43,7 +45,9 @@ def random_case(rng):
     if pick(True, False):
         config.append(f"tile={pick(32, 64, 96, 128, 224)}x{pick(32, 64, 96, 128)}x{pick(32, 64)}")
     if pick(True, False, False, False):
-        config.append(pick("schedule=interwave", "buffers=3", "prefetch=3", "rhs=bypass", "group=3"))
+        config.append(
+            pick("schedule=interwave", "buffers=3", "prefetch=3", "rhs=bypass", "group=3")
+        )
     if pick(True, True, False):
         config.append(f"partition={pick('persistent', 'split-k', 'stream-k', 'stream-k')}")
         config.append(f"reduction={pick('atomic', 'linear', 'tree')}")

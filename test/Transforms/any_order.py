@@ -1,4 +1,4 @@
-"""Each pass runs alone, on text. Given another level's IR it does nothing harmful, or says why not."""
+"""Each pass runs alone, on text. Given another level's IR it does no harm, or says why not."""
 
 # RUN: %python %s %root/examples/linear_gelu.mlir gfx950 \
 # RUN:   tile=64x64x64,pipeline=async,partition=stream-k
@@ -49,7 +49,9 @@ for source, level in {source: level for level, source in levels.items()}.items()
         # What a pass leaves must verify, so an error has to be one of the pass's own.
         unverified = ["ck-opt", f"--ck-{name}", "--verify-each=false"]
         if done.returncode == 1:
-            again = subprocess.run(unverified, input=source.encode(), capture_output=True, check=False)
+            again = subprocess.run(
+                unverified, input=source.encode(), capture_output=True, check=False
+            )
             if again.returncode == 1 and "error: " in done.stderr:
                 continue
         if done.returncode:
