@@ -76,4 +76,6 @@ for chip, rows, columns, waves, published in PUBLISHED:
     cycles = report["main_loop"]["cycles_per_trip"]
     errors.append(abs(cycles / published - 1))
     print(f"{chip} {rows}x{columns}, {waves} waves: {cycles:.0f} cycles, published {published:.0f}")
-assert max(errors) < 0.25, errors
+assert max(errors[:-1]) < 0.15, errors
+# The last tile is bound by latency, which the model overstates: see docs/simulator.md.
+assert errors[-1] < 0.21, errors
