@@ -40,6 +40,8 @@ public:
     double bytes = problem.batch * (problem.size.k * double(problem.size.m * problem.lhs.bytes +
                                                             problem.size.n * problem.rhs.bytes) +
                                     1.1 * problem.size.m * problem.size.n * problem.epilogueBytes);
+    // Some of the lines that a step takes only part of are evicted before it comes back.
+    bytes *= 1 + 0.03 * (one.requested / (one.lhsBytes + one.rhsBytes) - 1);
     // Among configs that it alone holds back, the one with the most to spare is safest.
     double busy = cycles / gigahertz;
     double nanoseconds = std::max(busy, bytes / chip.memory.dramBandwidth) + busy / 200;
@@ -68,8 +70,10 @@ private:
     double missed = active / perChiplet *
                     unique(perChiplet, std::clamp(distinct / chip.chiplets, 1.0, perChiplet));
     double fetched = compulsory * active / tiles;
-    if (compulsory * steps > 1.6 * (memory.lastLevelBytes + memory.l2BytesPerChiplet))
-      fetched = std::max(fetched, unique(active, std::min(distinct, active)));
+    // The more the operands outgrow the caches, the less is reused by workgroups out of step.
+    double excess = compulsory * steps / (memory.lastLevelBytes + memory.l2BytesPerChiplet) - 1;
+    fetched = std::lerp(fetched, std::max(fetched, unique(active, std::min(distinct, active))),
+                        std::clamp(excess / 0.6, 0.0, 1.0));
     // A load is as slow as the slowest of its lines.
     auto anyOf = [&](double part) {
       return 1 - eighth(std::max(0.0, 1 - part / (active * bytes)));
