@@ -74,8 +74,10 @@ OperandCost costOf(const Problem::Operand &operand, OperandShape shape, const Ch
   double writes = cost.isDirect ? 0 : perLane * element / writeBytes;
   double readBytes = std::min(readsTransposed ? 8.0 : 16.0, heldK * element);
   double reads = fragments * heldK * element / readBytes;
+  // A burst of narrow writes holds up the reads that queue behind it.
+  double queueing = writeBytes < 8 ? 2.2 : writeBytes < 16 ? 1.3 : 1.2;
   cost.lds = waves * (reads * ldsReadCycles(chip, readBytes) +
-                      writes * ldsWriteCycles(chip, writeBytes) * (writeBytes < 16 ? 1.3 : 1.2)) +
+                      writes * ldsWriteCycles(chip, writeBytes) * queueing) +
              (cost.isDirect ? elements * element / 128 : 0);
   cost.vectorInstructions =
       (permutes ? perLane * element / 4 : 0) + (operand.isPlain ? 0 : 2 * perLane);
