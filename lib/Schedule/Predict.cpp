@@ -70,10 +70,10 @@ private:
     double missed = active / perChiplet *
                     unique(perChiplet, std::clamp(distinct / chip.chiplets, 1.0, perChiplet));
     double fetched = compulsory * active / tiles;
-    // The more the operands outgrow the caches, the less is reused by workgroups out of step.
-    double excess = compulsory * steps / (memory.lastLevelBytes + memory.l2BytesPerChiplet) - 1;
+    // The more of the caches that the operands take, the less is reused by workgroups out of step.
+    double fill = compulsory * steps / (memory.lastLevelBytes + memory.l2BytesPerChiplet);
     fetched = std::lerp(fetched, std::max(fetched, unique(active, std::min(distinct, active))),
-                        std::clamp(excess / 0.6, 0.0, 1.0));
+                        std::clamp(fill - 0.5, 0.0, 1.0));
     // A load is as slow as the slowest of its lines.
     auto anyOf = [&](double part) {
       return 1 - eighth(std::max(0.0, 1 - part / (active * bytes)));
