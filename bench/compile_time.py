@@ -2,19 +2,16 @@
 """Measures how long this compiler, Triton and IREE take to compile a large matmul on this host."""
 
 import argparse
-import os
-import re
-import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
 
 from harness.markdown import table
-from harness.tools import BUILD, ToolError, first_error
+from harness.processes import Command, our_passes, run
+from harness.tools import BUILD, ToolError
 from harness.workload import CHIPS
 from peers.compile_timer import PROBLEM
 from peers.linalg import source
@@ -36,37 +33,12 @@ from peers.with_iree import target_options
 print(find_tool("iree-compile"), *target_options(sys.argv[1]), sep="\\n")
 """
 
-Command = Sequence[str | Path]
-
-
-@dataclass(frozen=True)
-class Process:
-    output: str
-    errors: str
-    seconds: float
-    megabytes: float
-
 
 @dataclass(frozen=True)
 class Cost:
     in_process: float
     whole_process: float
     megabytes: float
-
-
-def run(command: Command) -> Process:
-    environment = {**os.environ, "PYTHONPATH": str(Path(__file__).resolve().parent)}
-    with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
-        start = time.perf_counter()
-        child = subprocess.Popen(command, stdout=output, stderr=errors, env=environment)
-        _, status, usage = os.wait4(child.pid, 0)
-        seconds = time.perf_counter() - start
-        child.returncode = os.waitstatus_to_exitcode(status)
-        output.seek(0)
-        errors.seek(0)
-        if child.returncode:
-            raise ToolError(f"{' '.join(map(str, command))}: {first_error(errors.read())}")
-        return Process(output.read(), errors.read(), seconds, usage.ru_maxrss * 1024 / 1e6)
 
 
 def cost(in_process: Sequence[float], whole: Command) -> Cost:
@@ -79,17 +51,13 @@ def measure(tools: Path, function: Path, chip: str, repeats: int) -> dict[str, C
     files: Command = [function, "-o", function.with_suffix(".out")]
     timer = [sys.executable, "-m", "peers.compile_timer"]
 
-    def our_passes() -> float:
-        done = run([tools / "ck-opt", *files, f"--ck-compile=target={chip}", "--mlir-timing"])
-        return float(re.findall(r"Total Execution Time: ([\d.]+)", done.errors)[0])
-
     def warmed(peer: str) -> list[float]:
         return list(map(float, run([*timer, peer, chip, str(repeats + 1)]).output.split()))[1:]
 
     ck_compile: Command = [tools / "ck-compile", *files, f"--target={chip}"]
     iree_compile = run([sys.executable, "-c", PRINT_IREE_COMMAND, chip]).output.splitlines()
     return {
-        "ck-mlir": cost([our_passes() for _ in range(repeats)], ck_compile),
+        "ck-mlir": cost([our_passes(tools, function, chip) for _ in range(repeats)], ck_compile),
         "Triton": cost(warmed("triton"), [*timer, "triton", chip, "1"]),
         "IREE": cost(warmed("iree"), [*iree_compile, *files]),
     }

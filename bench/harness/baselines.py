@@ -11,11 +11,20 @@ from types import ModuleType
 
 from harness.cache import Cache, digest
 from harness.results import Failure, Outcome, Timing, microseconds
-from harness.tools import ToolError, Tools, first_error
-from peers import linalg, triton_kernels, triton_search, with_iree, with_triton
+from harness.tools import LAUNCH_MICROSECONDS, ToolError, Tools, bytes_per_microsecond, first_error
+from peers import (
+    flash,
+    flash_kernels,
+    function,
+    linalg,
+    triton_kernels,
+    triton_search,
+    with_iree,
+    with_triton,
+)
 from peers.kernel import PeerError, PeerKernel, PeerProgram
-from peers.problems import Matmul
-from peers.triton_search import Config, Search
+from peers.problems import Attention, Matmul, Problem
+from peers.triton_search import Config, Space, best_config
 from peers.with_triton import Tuning
 
 #: Bound by arithmetic, by bandwidth, by latency and by stores.
@@ -32,6 +41,17 @@ def identity(package: str, *modules: ModuleType) -> str:
     return digest((version(package), [inspect.getsource(module) for module in modules]))
 
 
+def triton_identity(*modules: ModuleType) -> str:
+    return identity("triton", triton_kernels, with_triton, flash_kernels, flash, *modules)
+
+
+def build_with_triton(problem: Problem, chip: str, config: Config) -> PeerProgram:
+    if isinstance(problem, Attention):
+        return flash.attention_program(problem, chip, config.tuning, config.splits)
+    assert isinstance(problem, Matmul)
+    return with_triton.matmul_program(problem, chip, config.tuning, config.splits)
+
+
 class Baselines:
     def __init__(self, tools: Tools, chip: str, folder: Path) -> None:
         self.tools, self.chip = tools, chip
@@ -40,6 +60,8 @@ class Baselines:
         # Triton's own cache lets shapes with the same alignments share a kernel.
         os.environ["TRITON_CACHE_DIR"] = str(folder / "triton")
         os.environ["TRITON_STORE_BINARY_ONLY"] = "1"
+        #: Of the last search for each problem.
+        self.winners: dict[Problem, Config] = {}
         self.compute_units = tools.compute_units(chip)
 
         # ck-run changes with every change to the compiler, so its timing model is known by what
@@ -58,11 +80,9 @@ class Baselines:
 
         return self.programs.remember((self.chip, key), attempt)
 
-    def triton_program(self, problem: Matmul, config: Config) -> PeerProgram | Failure:
-        return self.program(
-            (identity("triton", triton_kernels, with_triton), problem, config),
-            lambda: with_triton.matmul_program(problem, self.chip, config.tuning, config.splits),
-        )
+    def triton_program(self, problem: Problem, config: Config) -> PeerProgram | Failure:
+        key = (triton_identity(), problem, config)
+        return self.program(key, lambda: build_with_triton(problem, self.chip, config))
 
     def time_kernel(self, kernel: PeerKernel, sizes: dict[str, int], warm: bool) -> Timing:
         if self.model is None:
@@ -71,39 +91,50 @@ class Baselines:
         key = (self.model, digest(kernel.code_object), launch, warm)
         return self.times.remember(key, lambda: self.tools.time_kernel(kernel, sizes, warm))
 
-    def time(self, problem: Matmul, program: PeerProgram | Failure) -> Outcome:
+    def time(self, problem: Problem, program: PeerProgram | Failure) -> Outcome:
         if isinstance(program, Failure):
             return program
-        m, n, k = problem.m, problem.n, problem.k
-        sizes = {"a": 2 * m * k, "b": 2 * k * n, "c": 2 * m * n, **program.temporaries}
-        total = 0.0
+        sizes = {name: each.bytes for name, each in problem.arrays.items()}
+        inputs = set(list(sizes)[:-1])
+        # The runtime's fills have no code to time, so they are given their floor.
+        bandwidth = bytes_per_microsecond(self.tools, self.chip)
+        total = sum(LAUNCH_MICROSECONDS + size / bandwidth for _, size in program.zeroed)
         for index, kernel in enumerate(program.kernels):
-            warm = index > 0 and not {"a", "b"} & set(kernel.arguments)
+            warm = index > 0 and not inputs & set(kernel.arguments)
             try:
-                total += self.time_kernel(kernel, sizes, warm).microseconds
+                total += self.time_kernel(
+                    kernel, {**sizes, **program.temporaries}, warm
+                ).microseconds
             except ToolError as error:
                 return Failure(str(error))
         return Timing(total)
 
-    def iree(self, problem: Matmul) -> Outcome:
-        program = self.program(
-            (identity("iree-base-compiler", linalg, with_iree), problem),
-            lambda: with_iree.compile_program(problem, self.chip),
-        )
-        return self.time(problem, program)
+    def iree(self, problem: Problem) -> Outcome:
+        """The best of its defaults and the flags that are documented for the kind of problem."""
 
-    def triton(self, problem: Matmul, split: bool, effort: str) -> Outcome | None:
-        """None if k is not worth splitting. `effort` is the value of --triton-search."""
+        def time(options: tuple[str, ...]) -> Outcome:
+            program = self.program(
+                (identity("iree-base-compiler", function, linalg, with_iree), problem, options),
+                lambda: with_iree.compile_program(problem, self.chip, options),
+            )
+            return self.time(problem, program)
+
+        return min(map(time, with_iree.option_choices(problem, self.chip)), key=microseconds)
+
+    def triton(self, problem: Problem, space: Space, search_again: bool) -> Outcome | None:
+        """None if `space` is empty."""
 
         @cache
         def time(config: Config) -> Outcome:
             outcome = self.time(problem, self.triton_program(problem, config))
             return replace(outcome, config=str(config)) if isinstance(outcome, Timing) else outcome
 
-        search = Search(problem, self.chip, self.compute_units, split, effort == "exhaustive")
         best = self.choices.remember(
-            (identity("triton", triton_kernels, with_triton, triton_search), search),
-            lambda: search.best(lambda config: microseconds(time(config))),
-            refresh=effort != "previous",
+            (triton_identity(triton_search), space),
+            lambda: best_config(space, lambda config: microseconds(time(config))),
+            refresh=search_again,
         )
-        return time(best) if best else None
+        if best is None:
+            return None
+        self.winners[problem] = best
+        return time(best)

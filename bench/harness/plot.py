@@ -35,7 +35,7 @@ def plot(results: ByChip, path: Path) -> None:
             for place, each in zip(places, shares, strict=True):
                 known = [value for value in each if value is not None]
                 axes.plot([place] * len(known), known, ".", color="0.15", markersize=3)
-        axes.set_xticks(range(len(groups)), list(groups))
+        axes.set_xticks(range(len(groups)), [group.replace("_", "\n") for group in groups])
         axes.set(title=chip, ylim=(0, max(1.05, axes.get_ylim()[1])), axisbelow=True)
         axes.yaxis.set_major_formatter(PercentFormatter(1))
         axes.grid(axis="y", color="0.9")

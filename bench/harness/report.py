@@ -1,12 +1,14 @@
-"""The GEMM benchmark's results as Markdown."""
+"""A benchmark's results as Markdown."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 from harness.markdown import table
 from harness.results import OURS, PEERS, Failure, Outcome, Result
-from harness.summary import grouped, mean, share, show, speedup, verdicts, worst_row
+from harness.summary import Verdict, grouped, mean, share, show, speedup, worst_row
 
 ByChip = Mapping[str, Sequence[Result]]
+#: For one chip's rows. A target is left out if none of its rows or compilers was run.
+Verdicts = Callable[[Sequence[Result]], Iterable[Verdict]]
 
 NOTES = """\
 Every time is modelled by the simulator; none was measured on a GPU. Means are geometric.
@@ -14,17 +16,17 @@ Every time is modelled by the simulator; none was measured on a GPU. Means are g
 - A share is the floor over the time. A row has one floor for all compilers: a launch, plus the
   longer of its operations at the clock modelled for ck-mlir's kernel and its compulsory bytes.
 - A ratio is a peer's time over ck-mlir's, so more than 1x means that ck-mlir is faster.
-- A ratio's target gives each row a time to reach: half the peer's, or the floor over 0.9 if that is
-  longer. The figure is the mean of that time over ck-mlir's, and 100% meets the target.
-- Triton with split-K is the better of splitting k and not, and includes the kernel that adds the
-  parts. A Triton config reads: tile, `w` waves, `s` stages, `e` waves per SIMD, `/` splits."""
+- A ratio's target gives each row a time to reach: the peer's over the ratio, or the floor over 0.9
+  if that is longer. The figure is the mean of that time over ck-mlir's, and 100% meets the target.
+- A peer's time includes all of its launches. A Triton config reads: tile, `w` waves, `s` stages,
+  `i` the matrix instruction's side, `e` waves per SIMD, `/` splits."""
 
 
 def compilers_of(results: ByChip) -> list[str]:
     return list(next(iter(results.values()))[0].outcomes)
 
 
-def targets(results: ByChip) -> str:
+def targets(results: ByChip, verdicts: Verdicts) -> str:
     return table(
         ["Chip", "Target", "Modelled", "Verdict"],
         (
@@ -44,8 +46,7 @@ def classes(results: ByChip) -> str:
             shares = [share(result, compiler) for result in rows]
             missing = shares.count(None)
             yield show(mean(shares), ".1%") + (f" ({missing} missing)" if missing else "")
-        is_large = rows[0].row.group == "large"
-        yield show(mean(result.matrix_busy for result in rows if is_large), ".1%")
+        yield show(mean(result.matrix_busy for result in rows), ".1%")
         for peer in peers:
             yield show(mean(speedup(result, peer) for result in rows), ".2f", "x")
         worst = worst_row(rows, *peers)
@@ -69,16 +70,19 @@ def describe(outcome: Outcome) -> str:
     return f"{outcome.microseconds:.1f}" + (f" ({outcome.config})" if outcome.config else "")
 
 
-def each_row(results: Sequence[Result]) -> str:
-    heads = ["Class", "m x n x k", "Floor", *results[0].outcomes]
+def each_row(results: Sequence[Result], yardstick: str) -> str:
+    compared = any(result.yardstick for result in results)
+    heads = ["Row", "Class", "Problem", "Floor", *results[0].outcomes]
     return table(
-        [*heads, "Share", "Main loop busy", "Ratio to the best peer"],
+        [*heads, *[yardstick] * compared, "Share", "Main loop busy", "Ratio to the best peer"],
         (
             [
+                str(result.row.number),
                 result.row.group,
                 str(result.row),
                 show(result.floor, ".1f"),
                 *map(describe, result.outcomes.values()),
+                *[describe(result.yardstick) if result.yardstick else "-"] * compared,
                 show(share(result, OURS), ".1%"),
                 show(result.matrix_busy, ".1%"),
                 show(speedup(result, *PEERS), ".2f", "x"),
@@ -98,19 +102,20 @@ def failures(results: ByChip) -> str:
     ]
     if not rows:
         return "None."
-    listed = table(["Chip", "m x n x k", "Compiler", "Cause"], rows)
+    listed = table(["Chip", "Problem", "Compiler", "Cause"], rows)
     return f"These rows are left out of that compiler's means.\n\n{listed}"
 
 
-def summary_sections(results: ByChip) -> list[str]:
+def summary_sections(results: ByChip, verdicts: Verdicts) -> list[str]:
     return [
-        f"## Targets\n\n{targets(results)}",
+        f"## Targets\n\n{targets(results, verdicts)}",
         f"## Classes\n\n{classes(results)}",
         f"## Failures\n\n{failures(results)}",
     ]
 
 
-def row_sections(results: ByChip) -> list[str]:
+def row_sections(results: ByChip, yardstick: str) -> list[str]:
     return [
-        f"## {chip}, in modelled microseconds\n\n{each_row(rows)}" for chip, rows in results.items()
+        f"## {chip}, in modelled microseconds\n\n{each_row(rows, yardstick)}"
+        for chip, rows in results.items()
     ]

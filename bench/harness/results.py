@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from harness.workload import Row
 
@@ -20,11 +20,13 @@ class Timing:
     """Modelled, for all of a program's launches."""
 
     microseconds: float
-    #: Known only for code objects that have a launch plan.
+    #: Known only for this project's kernels.
     floor: float | None = None
     #: The share of the longest kernel's main loop for which the matrix units are busy.
     matrix_busy: float | None = None
     config: str = ""
+    #: The longest kernel's clock.
+    gigahertz: float = field(default=0, repr=False, compare=False)
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,10 @@ class Result:
     row: Row
     #: By compiler.
     outcomes: Mapping[str, Outcome]
+    #: This project's time for a related problem, on the rows that a target compares with one.
+    yardstick: Outcome | None = None
+    #: By peer, the measured seconds that this project and the peer take to compile the row.
+    compiles: Mapping[str, tuple[float, float]] = field(default_factory=dict)
 
     def time(self, compiler: str) -> float:
         """Infinite after a failure."""

@@ -1,17 +1,16 @@
-"""Means over rows, and the verdict on each target."""
+"""Means over rows, and the kinds of verdict."""
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from statistics import geometric_mean
 
-from harness.results import IREE, OURS, PEERS, TRITON, TUNED, Result
+from harness.results import OURS, PEERS, TUNED, Result, microseconds
 
-LARGE_SHARE, OTHER_SHARE, MATRIX_BUSY = 0.92, 0.75, 0.98
+#: The chips whose matrix units are asked to stay busy.
 BUSY_CHIPS = ("gfx942", "gfx950")
-#: A row meets the ratio by reaching it or this share of the floor, whichever comes first.
-PEER_RATIO, ENOUGH_SHARE = 2.0, 0.9
-AWKWARD_GROUPS = ("skinny", "ragged", "deep")
+#: A row meets a ratio to a peer by reaching it or this share of the floor, whichever comes first.
+ENOUGH_SHARE = 0.9
 BEHIND_BEST_PEER, BEHIND_TUNED = 1.03, 1.05
 
 
@@ -46,10 +45,10 @@ def speedup(result: Result, *others: str) -> float | None:
     return theirs / ours if theirs and math.isfinite(theirs + ours) else None
 
 
-def progress(result: Result, peer: str) -> float | None:
-    """The time that would just meet the ratio to `peer`, over our time."""
-    ratio, own = speedup(result, peer), share(result)
-    return max(ratio / PEER_RATIO, own / ENOUGH_SHARE) if ratio and own else None
+def progress(result: Result, goal: float, *peers: str) -> float | None:
+    """The time that would just meet a ratio of `goal` to the fastest of `peers`, over our time."""
+    ratio, own = speedup(result, *peers), share(result)
+    return max(ratio / goal, own / ENOUGH_SHARE) if ratio and own else None
 
 
 def worst_row(results: Iterable[Result], *others: str) -> tuple[float, Result] | None:
@@ -69,13 +68,41 @@ def at_least(target: str, value: float | None, least: float, rows: Sequence[Resu
     return Verdict(target, figure, not failed and value is not None and value >= least)
 
 
-def against_peer(rows: Sequence[Result], peer: str) -> Verdict:
-    steps = [step for result in rows if (step := progress(result, peer))]
-    goal = f"{PEER_RATIO:g}x {peer} or {ENOUGH_SHARE:.0%} of the floor"
-    verdict = at_least(f"{', '.join(AWKWARD_GROUPS)}: {goal}", mean(steps), 1, rows)
-    ratio = show(mean(speedup(result, peer) for result in rows), ".2f", "x")
+def of_floor(label: str, rows: Sequence[Result], least: float) -> Verdict:
+    return at_least(f"{label}: {least:.0%} of the floor", mean(map(share, rows)), least, rows)
+
+
+def busy(label: str, rows: Sequence[Result], least: float) -> Verdict:
+    target = f"{label}: matrix units {least:.0%} busy in the main loop"
+    return at_least(target, mean(result.matrix_busy or 0 for result in rows), least, rows)
+
+
+def against_yardstick(target: str, results: Sequence[Result], most: float) -> Iterator[Verdict]:
+    pairs = [(each.time(OURS), microseconds(each.yardstick)) for each in results if each.yardstick]
+    if pairs:
+        ratio = mean(ours / other for ours, other in pairs if math.isfinite(ours + other))
+        complete = all(math.isfinite(sum(pair)) for pair in pairs)
+        yield Verdict(target, show(ratio, ".1%"), complete and (ratio or math.inf) <= most)
+
+
+def compiling(label: str, rows: Sequence[Result], peer: str, least: float) -> Iterator[Verdict]:
+    pairs = [result.compiles[peer] for result in rows if peer in result.compiles]
+    if ratio := mean(theirs / ours for ours, theirs in pairs):
+        ours, theirs = (geometric_mean(each) for each in zip(*pairs, strict=True))
+        figure = f"{ratio:.1f}x (measured: {ours:.3f} s and {theirs:.3f} s)"
+        yield Verdict(f"{label}: compiles {least:g}x faster than {peer}", figure, ratio >= least)
+
+
+def against_peer(label: str, rows: Sequence[Result], goal: float, *peers: str) -> Iterator[Verdict]:
+    if not rows or not set(peers) <= set(rows[0].outcomes):
+        return
+    steps = [step for result in rows if (step := progress(result, goal, *peers))]
+    rival = peers[0] if len(peers) == 1 else "the better peer"
+    target = f"{label}: {goal:g}x {rival} or {ENOUGH_SHARE:.0%} of the floor"
+    verdict = at_least(target, mean(steps), 1, rows)
+    ratio = show(mean(speedup(result, *peers) for result in rows), ".2f", "x")
     rows_met = f"{sum(step >= 1 for step in steps)} of {len(steps)} rows meet it"
-    return Verdict(verdict.target, f"{verdict.figure} of that ({ratio}; {rows_met})", verdict.met)
+    yield Verdict(verdict.target, f"{verdict.figure} of that ({ratio}; {rows_met})", verdict.met)
 
 
 def against_best_peer(results: Sequence[Result]) -> Iterator[Verdict]:
@@ -102,20 +129,7 @@ def against_tuned(results: Sequence[Result]) -> Verdict:
     return Verdict(target, figure, not failed and 1 / ratio <= BEHIND_TUNED)
 
 
-def verdicts(results: Sequence[Result]) -> Iterator[Verdict]:
-    """For one chip's rows. A target is left out if none of its rows or compilers was run."""
-    for group, rows in grouped(results).items():
-        least = LARGE_SHARE if group == "large" else OTHER_SHARE
-        yield at_least(f"{group}: {least:.0%} of the floor", mean(map(share, rows)), least, rows)
-        if group == "large" and rows[0].chip in BUSY_CHIPS:
-            busy = mean(result.matrix_busy or 0 for result in rows)
-            target = f"large: matrix units {MATRIX_BUSY:.0%} busy in the main loop"
-            yield at_least(target, busy, MATRIX_BUSY, rows)
-
-    awkward = [result for result in results if result.row.group in AWKWARD_GROUPS]
-    for peer in (IREE, TRITON):
-        if awkward and peer in awkward[0].outcomes:
-            yield against_peer(awkward, peer)
+def common_verdicts(results: Sequence[Result]) -> Iterator[Verdict]:
     yield from against_best_peer(results)
     if TUNED in results[0].outcomes:
         yield against_tuned(results)

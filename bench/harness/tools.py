@@ -3,17 +3,20 @@
 import json
 import subprocess
 import tempfile
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 from harness.results import Failure, Outcome, Timing
+from peers.function import sum_type
 from peers.kernel import PeerKernel
 from peers.linalg import source
-from peers.problems import Matmul
+from peers.problems import Matmul, Problem
 
 BUILD = Path(__file__).resolve().parents[2] / "build"
+LAUNCH_MICROSECONDS = 2.5
 
 
 class ToolError(Exception):
@@ -28,10 +31,10 @@ def first_error(text: str) -> str:
 
 def read_profile(profile: Any) -> Timing:
     longest = max(profile["kernels"], key=lambda kernel: kernel["microseconds"])
-    # The profile's own total would allow a launch for every kernel; a problem's floor allows one.
-    floor = max(kernel.get("floor_microseconds", 0) for kernel in profile["kernels"])
     busy = longest.get("main_loop", {}).get("matrix_busy")
-    return Timing(profile["microseconds"], floor or None, busy)
+    # The profile's own floor is that of the kernels as compiled, with a launch for each.
+    floor = longest.get("floor_microseconds")
+    return Timing(profile["microseconds"], floor, busy, gigahertz=longest["gigahertz"])
 
 
 @dataclass(frozen=True)
@@ -54,19 +57,30 @@ class Tools:
         plan = self.run("ck-compile", "-", f"--target={chip}", "--emit=plan", "-o", "-", text=text)
         return int(json.loads(plan)["compute_units"])
 
-    def time_ours(self, problem: Matmul, chip: str, tuned: bool = False) -> Outcome:
+    def compile_and_time(
+        self, problem: Problem, chip: str, options: Sequence[str] = (), tuned: bool = False
+    ) -> Timing:
         with tempfile.TemporaryDirectory() as folder:
             function, configs, code = (Path(folder, n) for n in ("in.mlir", "configs", "out.hsaco"))
             function.write_text(source(problem))
-            options = [f"--target={chip}"]
-            try:
-                if tuned:
-                    self.run("ck-tune", function, *options, "--device=sim", "-o", configs)
-                    options += [f"--configs={configs}"]
-                self.run("ck-compile", function, *options, "-o", code)
-                return self.profile(code)
-            except ToolError as error:
-                return Failure(str(error))
+            options = [f"--target={chip}", *options]
+            if tuned:
+                self.run("ck-tune", function, *options, "--device=sim", "-o", configs)
+                options += [f"--configs={configs}"]
+            self.run("ck-compile", function, *options, "-o", code)
+            return self.profile(code)
+
+    def time_ours(
+        self, problem: Problem, chip: str, options: Sequence[str] = (), tuned: bool = False
+    ) -> Outcome:
+        try:
+            timing = self.compile_and_time(problem, chip, options, tuned)
+            cycles = problem.operations / operations_per_cycle(self, chip, problem.dtype)
+            memory = problem.compulsory_bytes / bytes_per_microsecond(self, chip)
+        except ToolError as error:
+            return Failure(str(error))
+        floor = LAUNCH_MICROSECONDS + max(cycles / timing.gigahertz / 1e3, memory)
+        return replace(timing, floor=floor)
 
     def time_kernel(self, kernel: PeerKernel, sizes: Mapping[str, int], warm: bool) -> Timing:
         """`sizes` has each array's bytes. A `warm` kernel reads what the one before it wrote."""
@@ -77,3 +91,20 @@ class Tools:
         with tempfile.NamedTemporaryFile(suffix=".hsaco") as code:
             Path(code.name).write_bytes(kernel.code_object)
             return self.profile(Path(code.name), *options)
+
+
+# A chip's limits are read off the floors of products that are bound by one of them.
+@cache
+def operations_per_cycle(tools: Tools, chip: str, dtype: str) -> float:
+    probe = Matmul(4096, 4096, 4096, dtype, sum_type(dtype))
+    timing = tools.compile_and_time(probe, chip)
+    assert timing.floor
+    return probe.operations / ((timing.floor - LAUNCH_MICROSECONDS) * timing.gigahertz * 1e3)
+
+
+@cache
+def bytes_per_microsecond(tools: Tools, chip: str) -> float:
+    probe = Matmul(1024, 1024, 16)
+    timing = tools.compile_and_time(probe, chip)
+    assert timing.floor
+    return probe.compulsory_bytes / (timing.floor - LAUNCH_MICROSECONDS)

@@ -5,10 +5,10 @@ Each peer is imported only when asked for, so that a whole process can be timed 
 
 # mypy: disable-error-code="import-untyped,import-not-found"
 
-import os
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 
 from peers.linalg import source
 from peers.problems import Matmul
@@ -16,15 +16,21 @@ from peers.problems import Matmul
 PROBLEM = Matmul(8192, 8192, 8192)
 
 
+def uncached(compile_with_triton: Callable[[], object]) -> float:
+    from triton import knobs
+
+    with tempfile.TemporaryDirectory() as empty_cache, knobs.cache.scope():
+        knobs.cache.dir = empty_cache
+        start = time.perf_counter()
+        compile_with_triton()
+        return time.perf_counter() - start
+
+
 def with_triton(chip: str) -> float:
     from peers.with_triton import Tuning, matmul
 
     tuning = Tuning(256, 256, 64, 8) if chip.startswith("gfx9") else Tuning(128, 128, 32, 8)
-    with tempfile.TemporaryDirectory() as empty_cache:
-        os.environ["TRITON_CACHE_DIR"] = empty_cache
-        start = time.perf_counter()
-        matmul(PROBLEM, chip, tuning)
-        return time.perf_counter() - start
+    return uncached(lambda: matmul(PROBLEM, chip, tuning))
 
 
 def with_iree(chip: str) -> float:

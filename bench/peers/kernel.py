@@ -47,3 +47,5 @@ class PeerProgram:
     kernels: tuple[PeerKernel, ...]
     #: The bytes of each array that the kernels use besides the problem's.
     temporaries: Mapping[str, int]
+    #: The bytes of each array that the runtime zeroes before the kernels.
+    zeroed: tuple[tuple[str, int], ...] = ()

@@ -1,51 +1,122 @@
-"""A problem as a function of linalg on tensors, for IREE and for this project's compiler."""
+"""A problem as a function of linalg on tensors, in the forms that front ends emit."""
 
-from collections.abc import Sequence
+from peers.function import Function, Value, indexing_maps, operands, sum_type
+from peers.problems import DIRECTIONS, LAYOUTS, Attention, Convolution, Matmul, Problem
 
-from peers.problems import Convolution, Matmul
-
-FUNCTION = """
-func.func @main(%a: {a}, %b: {b}) -> {c} {{
-  %zero = arith.constant {zero} : {wide}
-  %empty = tensor.empty() : {sum}
-  %start = linalg.fill ins(%zero : {wide}) outs(%empty : {sum}) -> {sum}
-  %sum = {operation} ins(%a, %b : {a}, {b}) outs(%start : {sum}) -> {sum}
-  {finish} : {c}
-}}
-"""
-NARROW = """%narrow = tensor.empty() : {c}
-  %c = linalg.copy ins(%sum : {sum}) outs(%narrow : {c}) -> {c}
-  return %c"""
+MINUS_INFINITY = "0xFF800000"
 
 
-def tensor(shape: Sequence[int], dtype: str) -> str:
-    return f"tensor<{'x'.join(map(str, shape))}x{dtype}>"
+def named_product(function: Function, op: str, ins: list[Value]) -> Value:
+    start = function.filled(function.result.type.shape, sum_type(ins[0].type.dtype))
+    return function.structured(op, ins, start)
 
 
-def source(problem: Matmul | Convolution) -> str:
-    shape: Sequence[int]
-    if isinstance(problem, Matmul):
-        shape = (problem.m, problem.n)
-        left = "k, m" if problem.layout[0] == "t" else "m, k"
-        right = "n, k" if problem.layout[1] == "t" else "k, n"
-        maps = ", ".join(f"affine_map<(m, n, k) -> ({each})>" for each in (left, right, "m, n"))
-        operation = f"linalg.matmul indexing_maps = [{maps}]"
-    else:
-        shape = problem.c_shape
-        strides = f"dense<{problem.stride}> : tensor<2xi64>"
-        operation = f"linalg.conv_2d_nhwc_hwcf {{strides = {strides}}}"
+def matmul(function: Function, problem: Matmul) -> Value:
+    left = "km" if problem.layout[0] == "t" else "mk"
+    right = "nk" if problem.layout[1] == "t" else "kn"
+    op = f"linalg.matmul {indexing_maps('mnk', [left, right, 'mn'])}"
+    return named_product(function, op, function.arguments)
 
-    integer = problem.dtype.startswith("i")
-    wide = "i32" if integer else "f32"
-    total = tensor(shape, wide)
-    result = tensor(shape, problem.result)
-    return FUNCTION.format(
-        a=tensor(problem.a_shape, problem.dtype),
-        b=tensor(problem.b_shape, problem.dtype),
-        c=result,
-        sum=total,
-        wide=wide,
-        zero="0" if integer else "0.0",
-        operation=operation,
-        finish="return %sum" if total == result else NARROW.format(sum=total, c=result),
+
+def convolution(function: Function, problem: Convolution) -> Value:
+    a, b = function.arguments
+    left, right, result = (LAYOUTS[problem.layout][each] for each in DIRECTIONS[problem.direction])
+    shape, last_tap = function.result.type.shape, problem.window - 1
+    loops = "".join(dict.fromkeys(result + left + right))
+
+    def spatial(along: int, across: int) -> list[int]:
+        return [along if c in "hw" else across for c in left]
+
+    def sliding(stride: int) -> list[str]:
+        taps = {"h": "y", "w": "x"}
+        return [f"{c} * {stride} + {taps[c]}" if c in taps else c for c in left]
+
+    if problem.direction == "data_gradient":
+        # The filter slides over the output's gradient, spread out with zeros.
+        border = spatial(last_tap - problem.pad, 0)
+        if problem.stride == 1:
+            a = function.pad(a, border)
+        else:
+            sizes = {"h": problem.height + last_tap, "w": problem.width + last_tap}
+            spread = [sizes.get(c, n) for c, n in zip(left, a.type.shape, strict=True)]
+            zeros = function.filled(spread, problem.dtype)
+            a = function.insert(a, zeros, border, spatial(problem.stride, 1))
+        return function.contract(loops, [sliding(1), right, result], a, b, shape)
+
+    a = function.pad(a, spatial(problem.pad, 0))
+    if problem.direction == "weight_gradient":
+        return function.contract(loops, [sliding(problem.stride), right, result], a, b, shape)
+    name = "nhwc_hwcf" if problem.layout == "nhwc" else "nchw_fchw"
+    strides = f"strides = dense<{problem.stride}> : tensor<2xi64>"
+    return named_product(function, f"linalg.conv_2d_{name} {{{strides}}}", [a, b])
+
+
+def visible(problem: Attention, rank: int) -> list[str]:
+    """Defines %visible, where the last two of `rank` loops are the query and the key."""
+    return [
+        f"%query = linalg.index {rank - 2} : index",
+        f"%key = linalg.index {rank - 1} : index",
+        f"%lead = arith.constant {problem.keys - problem.queries} : index",
+        "%last = arith.addi %query, %lead : index",
+        "%visible = arith.cmpi sle, %key, %last : index",
+    ]
+
+
+def attention(function: Function, problem: Attention) -> Value:
+    q, k, v = function.arguments
+    row, score = "bhgm", "bhgmn"
+    rows = q.type.shape[:-1]
+
+    def on_scores(ins: list[Value], *body: str) -> Value:
+        """An operand after the first has a value per row."""
+        accesses = [score, *[row] * (len(ins) - 1), score]
+        return function.generic(
+            score, accesses, ins, function.empty(ins[0].type.shape, "f32"), *body
+        )
+
+    def reduce(scores: Value, op: str, start: str | None = None) -> Value:
+        out = function.filled(rows, "f32", start)
+        return function.generic(score, [score, row], [scores], out, f"%r = {op} %x0, %out : f32")
+
+    scores = function.contract("bhgmnd", ["bhgmd", "bhnd", score], q, k, (*rows, problem.keys))
+    scale = function.constant("f32", f"{problem.head_qk**-0.5:.9e}")
+    scores = on_scores([scores], f"%r = arith.mulf %x0, {scale} : f32")
+    if problem.causal:
+        hidden = function.constant("f32", MINUS_INFINITY)
+        select = f"%r = arith.select %visible, %x0, {hidden} : f32"
+        scores = on_scores([scores], *visible(problem, len(score)), select)
+    peak = reduce(scores, "arith.maximumf", MINUS_INFINITY)
+    weights = on_scores([scores, peak], "%r = arith.subf %x0, %x1 : f32")
+    weights = on_scores([weights], "%r = math.exp %x0 : f32")
+    weights = on_scores([weights, reduce(weights, "arith.addf")], "%r = arith.divf %x0, %x1 : f32")
+    weights = function.narrow(weights, problem.dtype)
+    shape = function.result.type.shape
+    return function.contract("bhgmen", [score, "bhne", "bhgme"], weights, v, shape)
+
+
+def iree_attention(function: Function, problem: Attention) -> Value:
+    accesses, masks = ["bhgmd", "bhnd", "bhne", ""], []
+    if problem.causal:
+        out = function.empty((problem.queries, problem.keys), "i1")
+        body = [line.replace("%visible", "%r") for line in visible(problem, 2)]
+        accesses, masks = [*accesses, "mn"], [function.generic("mn", ["mn"], [], out, *body)]
+    scale = function.constant(problem.dtype, f"{problem.head_qk**-0.5:.9e}")
+    names = [*(each.name for each in function.arguments), scale, *(each.name for each in masks)]
+    types = [*(each.type for each in function.arguments), problem.dtype, *(m.type for m in masks)]
+    out = function.empty(function.result.type.shape, problem.dtype)
+    op = (
+        f"iree_linalg_ext.attention <{indexing_maps('bhgmedn', [*accesses, 'bhgme'])}> "
+        f"ins({', '.join(names)} : {', '.join(map(str, types))}) outs({operands([out])}) "
+        f"{{\n  ^bb0(%score: f32):\n    iree_linalg_ext.yield %score : f32\n  }} -> {out.type}"
     )
+    return Value(function.emit(op), out.type)
+
+
+def source(problem: Problem, for_iree: bool = False) -> str:
+    """IREE gets the same text as this project's compiler, except for its own attention op."""
+    function = Function(problem.arrays)
+    if isinstance(problem, Matmul):
+        return function.finish(matmul(function, problem))
+    if isinstance(problem, Convolution):
+        return function.finish(convolution(function, problem))
+    return function.finish((iree_attention if for_iree else attention)(function, problem))

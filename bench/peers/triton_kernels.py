@@ -1,4 +1,4 @@
-"""The Triton sources. Triton reads `tl.constexpr` off the annotations and ignores the rest."""
+"""Matmul in Triton. Triton reads `tl.constexpr` off the annotations and ignores the rest."""
 
 # mypy: disable-error-code="import-untyped,import-not-found", allow-untyped-decorators
 
@@ -93,54 +93,3 @@ def add_parts(
     inside = (part < count) & (places[None, :] < size)
     total = tl.sum(tl.load(parts + part * size + places[None, :], mask=inside, other=0.0), 0)
     tl.store(c + places, total.to(c.dtype.element_ty), mask=places < size)
-
-
-@triton.jit
-def attention(
-    q: tl.tensor,
-    k: tl.tensor,
-    v: tl.tensor,
-    o: tl.tensor,
-    queries: tl.tensor,
-    keys: tl.tensor,
-    scale_log2: tl.tensor,
-    head_size: tl.constexpr,
-    tile_m: tl.constexpr,
-    tile_n: tl.constexpr,
-    causal: tl.constexpr,
-    ragged_keys: tl.constexpr,
-) -> None:
-    head = tl.program_id(1)
-    rows = tl.program_id(0) * tile_m + tl.arange(0, tile_m)
-    features = tl.arange(0, head_size)[None, :]
-    own = (head * queries + rows[:, None]) * head_size + features
-    query = tl.load(q + own, mask=rows[:, None] < queries, other=0.0)
-
-    peak = tl.full((tile_m,), float("-inf"), tl.float32)
-    mass = tl.zeros((tile_m,), tl.float32)
-    total = tl.zeros((tile_m, head_size), tl.float32)
-    end = tl.minimum(keys, (tl.program_id(0) + 1) * tile_m) if causal else keys
-    for start in range(0, end, tile_n):
-        columns = start + tl.arange(0, tile_n)
-        theirs = (head * keys + columns[:, None]) * head_size + features
-        if ragged_keys:
-            key = tl.load(k + theirs, mask=columns[:, None] < keys, other=0.0)
-            value = tl.load(v + theirs, mask=columns[:, None] < keys, other=0.0)
-        else:
-            key = tl.load(k + theirs)
-            value = tl.load(v + theirs)
-        scores = tl.dot(query, tl.trans(key)) * scale_log2
-        if ragged_keys:
-            scores = tl.where(columns[None, :] < keys, scores, float("-inf"))
-        if causal:
-            scores = tl.where(columns[None, :] <= rows[:, None], scores, float("-inf"))
-
-        new_peak = tl.maximum(peak, tl.max(scores, 1))
-        weights = tl.exp2(scores - new_peak[:, None])
-        decay = tl.exp2(peak - new_peak)
-        mass = mass * decay + tl.sum(weights, 1)
-        total = tl.dot(weights.to(value.dtype), value, total * decay[:, None])
-        peak = new_peak
-
-    result = total / mass[:, None]
-    tl.store(o + own, result.to(o.dtype.element_ty), mask=rows[:, None] < queries)

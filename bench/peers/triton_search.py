@@ -1,12 +1,12 @@
-"""Autotunes Triton's matmul: the best of a list of tiles, then each other option in turn.
+"""Autotunes Triton: the best of a list of tiles, then each other option in turn.
 
-The whole space has thousands of configs. Tiles that cannot suit the shape are left out.
+A matmul's whole space has thousands of configs. Tiles that cannot suit the shape are left out.
 """
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Protocol
 
 from peers.problems import Matmul
 from peers.with_triton import Tuning
@@ -49,10 +49,39 @@ class Config:
 
     def __str__(self) -> str:
         t = self.tuning
-        words = [f"{t.tile_m}x{t.tile_n}x{t.tile_k}", f"w{t.waves}", f"s{t.stages}"]
+        tile = "x".join(str(side) for side in (t.tile_m, t.tile_n, t.tile_k) if side)
+        words = [tile, f"w{t.waves}", f"s{t.stages}"]
+        words += [f"i{t.instruction}"] if t.instruction != Tuning.instruction else []
         words += [f"e{t.waves_per_simd}"] if t.waves_per_simd else []
         words += [f"/{self.splits}"] if self.splits > 1 else []
         return " ".join(words)
+
+
+#: Changes one option, the likeliest value first.
+Variation = Callable[[Config], list[Config]]
+
+
+class Space(Protocol):
+    def starting_configs(self) -> list[Config]: ...
+    def variations(self) -> Iterable[Variation]: ...
+
+
+def vary(config: Config, name: str, *values: int) -> list[Config]:
+    changes: list[dict[str, Any]] = [{name: value} for value in values]
+    return [replace(config, tuning=replace(config.tuning, **each)) for each in changes]
+
+
+def best_config(space: Space, time: Callable[[Config], float]) -> Config | None:
+    """`time` is infinite for a config that fails. There is no best if none is worth trying."""
+    best = min(space.starting_configs(), key=time, default=None)
+    if best is None:
+        return None
+    for others in space.variations():
+        for config in others(best):
+            if time(config) < time(best):
+                best = config
+                break
+    return best
 
 
 @dataclass(frozen=True)
@@ -112,13 +141,7 @@ class Search:
         least = min(traffic(c) for c in configs if filling(c) >= 0.75 * fullest)
         return [c for c in configs if filling(c) >= fullest / 4 and traffic(c) <= 2.1 * least]
 
-    def variations(self) -> Iterator[Callable[[Config], list[Config]]]:
-        """Each changes one option, the likeliest value first."""
-
-        def vary(config: Config, name: str, *values: int) -> list[Config]:
-            changes: list[dict[str, Any]] = [{name: value} for value in values]
-            return [replace(config, tuning=replace(config.tuning, **each)) for each in changes]
-
+    def variations(self) -> Iterator[Variation]:
         def splits(config: Config) -> list[Config]:
             counts = (2 * config.splits, config.splits // 2)
             return [replace(config, splits=n) for n in counts if 1 < n <= self.most_splits]
@@ -145,15 +168,3 @@ class Search:
         yield waves
         yield lambda config: vary(config, "stages", 3, 1)
         yield lambda config: vary(config, "waves_per_simd", 2)
-
-    def best(self, time: Callable[[Config], float]) -> Config | None:
-        """`time` is infinite for a config that fails. There is no best if none is worth trying."""
-        best = min(self.starting_configs(), key=time, default=None)
-        if best is None:
-            return None
-        for others in self.variations():
-            for config in others(best):
-                if time(config) < time(best):
-                    best = config
-                    break
-        return best

@@ -12,11 +12,37 @@ from iree.compiler import CompilerToolError, compile_str
 
 from peers.kernel import PeerError, PeerKernel, PeerProgram, Scalar
 from peers.linalg import source
-from peers.problems import Convolution, Matmul
+from peers.problems import Attention, Convolution, Problem
+
+FUSE_PADDING = "--iree-dispatch-creation-enable-fuse-padding-into-linalg-consumer-ops"
 
 
 def target_options(chip: str) -> list[str]:
     return ["--iree-hal-target-device=hip", f"--iree-rocm-target={chip}"]
+
+
+def best_options(problem: Problem, chip: str) -> list[str]:
+    """For convolution, those that iree-turbine's PyTorch operators pass."""
+    if isinstance(problem, Attention):
+        return ["--iree-opt-level=O3"]
+    if not isinstance(problem, Convolution):
+        return []
+    pipeline = "builtin.module(iree-preprocessing-backward-data-conv-pipeline)"
+    return [
+        "--iree-opt-level=O3",
+        f"--iree-preprocessing-pass-pipeline={pipeline}",
+        FUSE_PADDING,
+        "--iree-dispatch-creation-enable-split-reduction",
+        *["--iree-dispatch-creation-split-reduction-low-parallelism"] * chip.startswith("gfx1"),
+    ]
+
+
+def option_choices(problem: Problem, chip: str) -> list[tuple[str, ...]]:
+    """The likeliest first. IREE fails to fuse padding that a stride leaves partly unused."""
+    best = tuple(best_options(problem, chip))
+    padded = isinstance(problem, Convolution) and problem.pad > 0
+    unfused = tuple(each for each in best if each != FUSE_PADDING or not padded)
+    return list(dict.fromkeys([best, unfused, ()]))
 
 
 def read_exports(ir: str, code_objects: Sequence[bytes]) -> dict[str, PeerKernel]:
@@ -36,20 +62,26 @@ def read_exports(ir: str, code_objects: Sequence[bytes]) -> dict[str, PeerKernel
     return kernels
 
 
-def read_program(ir: str, code_objects: Sequence[bytes]) -> PeerProgram:
-    """`ir` is at the stage where executables have been translated for their target."""
+def read_program(ir: str, code_objects: Sequence[bytes], names: Sequence[str]) -> PeerProgram:
+    """`ir` is at the stage where executables have been translated for their target.
+
+    `names` are those of the function's arguments, then of its result.
+    """
     host = ir[ir.index("util.func public @main") :]
     commands = set(re.findall(r"stream\.cmd\.(\w+)", host))
-    if others := commands - {"execute", "concurrent", "dispatch"}:
+    if others := commands - {"execute", "concurrent", "dispatch", "fill"}:
         raise PeerError(f"IREE uses commands that are not kernels: {', '.join(sorted(others))}")
-    constants = dict(re.findall(r"(%\w+) = arith\.constant (\d+)", host))
+    constants = dict(re.findall(r"(%[\w-]+) = arith\.constant (-?\d+)", host))
+    imported = dict(re.findall(r"(%\w+) = stream\.tensor\.import .*? %arg(\d+) :", host))
 
-    # The commands' region captures a, b and c in that order, as external resources.
-    arrays, temporaries, external = {}, {}, iter("abc")
-    for value, kind, size in re.findall(r"as (%arg\d+): !stream\.resource<(\w+)>\{(%\w+)\}", host):
-        arrays[value] = next(external) if kind == "external" else value
+    arrays, temporaries = {}, {}
+    captures = r"(%\w+) as (%arg\d+): !stream\.resource<(\w+)>\{(%\w+)\}"
+    for outer, value, kind, size in re.findall(captures, host):
+        arrays[value] = names[int(imported.get(outer, -1))] if kind == "external" else value
         if kind != "external":
             temporaries[value] = int(constants[size])
+    fills = re.findall(r"stream\.cmd\.fill \S+, (%arg\d+)\[\S+ for (%\w+)\]", host)
+    zeroed = tuple((arrays[value], int(constants[size])) for value, size in fills)
 
     exports = read_exports(ir, code_objects)
     kernels = []
@@ -59,22 +91,21 @@ def read_program(ir: str, code_objects: Sequence[bytes]) -> PeerProgram:
         re.DOTALL | re.MULTILINE,
     ):
         buffers = [arrays[each] for each in re.findall(r"(?:ro|wo|rw) (%arg\d+)\[", bindings)]
-        scalars = [Scalar("i32", int(constants[each])) for each in re.findall(r"%\w+", operands)]
+        scalars = [Scalar("i32", int(constants[each])) for each in re.findall(r"%[\w-]+", operands)]
         kernels.append(replace(exports[name], arguments=(*buffers, *scalars)))
     if len(kernels) != host.count("stream.cmd.dispatch"):
         raise PeerError("one of IREE's dispatches has an unknown form")
-    return PeerProgram(tuple(kernels), temporaries)
+    return PeerProgram(tuple(kernels), temporaries, zeroed)
 
 
-def compile_program(
-    problem: Matmul | Convolution, chip: str, options: Sequence[str] = ()
-) -> PeerProgram:
-    """The arrays are a, b and c. `options` go to iree-compile."""
+def compile_program(problem: Problem, chip: str, options: Sequence[str] = ()) -> PeerProgram:
+    """`options` go to iree-compile."""
     common = [*target_options(chip), *options]
     with tempfile.TemporaryDirectory() as folder:
         try:
             ir = compile_str(
-                source(problem), extra_args=[*common, "--compile-to=executable-targets"]
+                source(problem, for_iree=True),
+                extra_args=[*common, "--compile-to=executable-targets"],
             )
             compile_str(
                 ir,
@@ -87,14 +118,4 @@ def compile_program(
         except CompilerToolError as error:
             raise PeerError(str(error)) from error
         code_objects = [path.read_bytes() for path in Path(folder).glob("*.hsaco")]
-    return read_program(ir.decode(), code_objects)
-
-
-def compile_problem(
-    problem: Matmul | Convolution, chip: str, options: Sequence[str] = ()
-) -> PeerKernel:
-    """As `compile_program`, for a problem that takes one kernel."""
-    kernels = compile_program(problem, chip, options).kernels
-    if len(kernels) != 1:
-        raise PeerError(f"IREE made {len(kernels)} dispatches, not one")
-    return kernels[0]
+    return read_program(ir.decode(), code_objects, list(problem.arrays))

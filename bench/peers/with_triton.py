@@ -13,7 +13,7 @@ from triton.compiler import ASTSource
 
 from peers import triton_kernels
 from peers.kernel import PeerError, PeerKernel, PeerProgram, Scalar
-from peers.problems import Attention, Matmul
+from peers.problems import Matmul
 
 #: Each MLIR type's name in Triton, and its size in bytes.
 TYPES = {
@@ -46,6 +46,8 @@ class Tuning:
     xf32: bool = False
     #: How many chiplets a matmul's order of tiles allows for.
     chiplets: int = 1
+    #: Whether attention's grid runs through the heads before the blocks of queries.
+    heads_first: bool = True
 
 
 @dataclass(frozen=True)
@@ -81,17 +83,20 @@ def compile_function(
     signature |= dict.fromkeys(constants, "constexpr")
 
     wave_size = 64 if chip.startswith("gfx9") else 32
-    compiled = triton.compile(
-        ASTSource(function, signature, constants, hints),
-        target=GPUTarget("hip", chip, wave_size),
-        options={
-            "enable_fp_fusion": True,
-            "num_warps": tuning.waves,
-            "num_stages": tuning.stages,
-            "matrix_instr_nonkdim": tuning.instruction,
-            "waves_per_eu": tuning.waves_per_simd,
-        },
-    )
+    try:
+        compiled = triton.compile(
+            ASTSource(function, signature, constants, hints),
+            target=GPUTarget("hip", chip, wave_size),
+            options={
+                "enable_fp_fusion": True,
+                "num_warps": tuning.waves,
+                "num_stages": tuning.stages,
+                "matrix_instr_nonkdim": tuning.instruction,
+                "waves_per_eu": tuning.waves_per_simd,
+            },
+        )
+    except (RuntimeError, triton.TritonError) as error:
+        raise PeerError(str(error)) from error
     order = [
         (each.name or name) if isinstance(each, Array) else each for name, each in arguments.items()
     ]
@@ -173,38 +178,7 @@ def split_matmul(problem: Matmul, chip: str, tuning: Tuning, splits: int) -> Pee
     return PeerProgram((multiply, add), {"parts": 4 * count * size})
 
 
-def matmul_program(problem: Matmul, chip: str, tuning: Tuning, splits: int) -> PeerProgram:
-    try:
-        if splits > 1:
-            return split_matmul(problem, chip, tuning, splits)
-        return PeerProgram((matmul(problem, chip, tuning),), {})
-    except (RuntimeError, triton.TritonError) as error:
-        raise PeerError(str(error)) from error
-
-
-def attention(problem: Attention, chip: str, tuning: Tuning) -> PeerKernel:
-    """The arrays are q, k, v and o. The head size must be a power of two."""
-    per_query = Array(problem.dtype, problem.heads * problem.queries * problem.head_size)
-    per_key = Array(problem.dtype, problem.heads * problem.keys * problem.head_size)
-    return compile_function(
-        triton_kernels.attention,
-        chip,
-        tuning,
-        grid=(math.ceil(problem.queries / tuning.tile_m), problem.heads, 1),
-        arguments={
-            "q": per_query,
-            "k": per_key,
-            "v": per_key,
-            "o": per_query,
-            "queries": Scalar("i32", problem.queries),
-            "keys": Scalar("i32", problem.keys),
-            "scale_log2": Scalar("f32", math.log2(math.e) / math.sqrt(problem.head_size)),
-        },
-        constants={
-            "head_size": problem.head_size,
-            "tile_m": tuning.tile_m,
-            "tile_n": tuning.tile_n,
-            "causal": problem.causal,
-            "ragged_keys": problem.keys % tuning.tile_n != 0,
-        },
-    )
+def matmul_program(problem: Matmul, chip: str, tuning: Tuning, splits: int = 1) -> PeerProgram:
+    if splits > 1:
+        return split_matmul(problem, chip, tuning, splits)
+    return PeerProgram((matmul(problem, chip, tuning),), {})

@@ -1,29 +1,18 @@
-"""The programs that the benchmark times compute the product, those of two kernels included."""
+"""The programs that the benchmark times compute their problems, those of two kernels included."""
 
 # REQUIRES: peers
 # RUN: env PYTHONPATH=%root/bench:%root/test/Peers/Inputs TRITON_CACHE_DIR=%t %python %s
 
-import tempfile
+from check_peers import computes
 
-import numpy as np
-from check_peers import TYPES, launch, pose
-
-from peers import with_iree, with_triton
-from peers.problems import Matmul
+from peers import flash, with_iree, with_triton
+from peers.problems import Attention, Convolution, Matmul
 from peers.with_triton import Tuning
 
 
 def check(problem, program, launches):
     assert len(program.kernels) == launches
-    arrays, _, dtype, expected, allowed = pose(problem)
-    arrays["c"] = np.full(expected.shape, 77, TYPES[dtype])
-    for name, size in program.temporaries.items():
-        arrays[name] = np.full(size // 4, np.nan, np.float32)
-    with tempfile.TemporaryDirectory() as folder:
-        for kernel in program.kernels:
-            output = [each for each in kernel.arguments if isinstance(each, str)][-1]
-            arrays[output] = launch(kernel, arrays, output, folder)
-    assert np.all(np.abs(arrays["c"].astype(np.float64) - expected) <= allowed), problem
+    assert computes(problem, program), problem
 
 
 # 15 tiles do not divide among 8 chiplets. Of 7 parts of k, two are empty and one is short.
@@ -35,3 +24,11 @@ for chip, layout, splits in [("gfx942", "nt", 1), ("gfx942", "nt", 7), ("gfx1201
 problem = Matmul(64, 64, 32768, "bf16", "bf16", "tn")
 options = ["--iree-dispatch-creation-enable-split-reduction"]
 check(problem, with_iree.compile_program(problem, "gfx942", options), launches=2)
+
+problem = Convolution(2, 12, 13, 16, 32, 1, 2, 0, "bf16", "bf16", "nhwc", "data_gradient")
+program = with_iree.compile_program(problem, "gfx942", with_iree.best_options(problem, "gfx942"))
+assert program.zeroed
+check(problem, program, launches=2)
+
+problem = Attention(3, 8, 2, 1, 333, 40, 40)
+check(problem, flash.attention_program(problem, "gfx1201", Tuning(16, 32, waves=2), 5), launches=2)

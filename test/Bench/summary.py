@@ -3,14 +3,18 @@
 # RUN: env PYTHONPATH=%root/bench %python %s
 
 import unittest
+from dataclasses import replace
+
+from conv import Conv
+from gemm import Gemm
 
 from harness import report
 from harness.results import IREE, OURS, TRITON, TRITON_SPLIT, TUNED, Failure, Result, Timing
-from harness.summary import mean, progress, verdicts
-from harness.tools import read_profile
+from harness.summary import mean, progress
 from harness.workload import Row
-from peers.problems import Matmul
+from peers.problems import Attention, Convolution, Matmul
 
+verdicts = Gemm().verdicts
 FAILED = Failure("out of luck")
 
 
@@ -43,10 +47,10 @@ class Summary(unittest.TestCase):
         self.assertEqual(len(list(verdicts([result("large", 90, chip="gfx1100")]))), 1)
 
     def test_a_ratio_is_met_by_itself_or_near_the_floor(self):
-        self.assertAlmostEqual(progress(result("deep", 300, {IREE: 600}), IREE), 1)
-        self.assertAlmostEqual(progress(result("deep", 100, {IREE: 100}), IREE), 1)
-        self.assertAlmostEqual(progress(result("deep", 200, {IREE: 300}), IREE), 0.75)
-        self.assertAlmostEqual(progress(result("deep", 125, {IREE: 125}), IREE), 0.8)
+        self.assertAlmostEqual(progress(result("deep", 300, {IREE: 600}), 2, IREE), 1)
+        self.assertAlmostEqual(progress(result("deep", 100, {IREE: 100}), 2, IREE), 1)
+        self.assertAlmostEqual(progress(result("deep", 200, {IREE: 300}), 2, IREE), 0.75)
+        self.assertAlmostEqual(progress(result("deep", 125, {IREE: 125}), 2, IREE), 0.8)
 
     def test_the_ratio_pools_three_classes(self):
         rows = [result("skinny", 200, {IREE: 1600}), result("deep", 200, {IREE: 200})]
@@ -77,11 +81,22 @@ class Summary(unittest.TestCase):
         self.assertTrue(verdict("tuned", result("deep", 104, {TUNED: 100}))[1])
         self.assertFalse(verdict("tuned", result("deep", 106, {TUNED: 100}))[1])
 
-    def test_a_second_kernel_does_not_raise_the_floor(self):
-        first = {"microseconds": 9, "floor_microseconds": 8, "main_loop": {"matrix_busy": 0.5}}
-        second = {"microseconds": 3, "floor_microseconds": 2.6}
-        profile = {"microseconds": 12, "kernels": [first, second]}
-        self.assertEqual(read_profile(profile), Timing(12, 8, 0.5))
+    def test_a_convolution_against_our_gemm_and_irees_compile_time(self):
+        row = replace(result("unet", 120), yardstick=Timing(100), compiles={IREE: (0.1, 0.4)})
+        _, gemm, compiling = Conv().verdicts([row])
+        self.assertEqual((gemm.figure, gemm.met), ("120.0%", False))
+        self.assertEqual(compiling.figure, "4.0x (measured: 0.100 s and 0.400 s)")
+        self.assertTrue(compiling.met)
+
+    def test_the_floor_counts_useful_work_only(self):
+        # A stride of 2 reads 3x4 of the 5x8 pixels, and their gradient is written for all.
+        forward = Convolution(1, 5, 8, 10, 100, window=1, stride=2, result="f16")
+        backward = replace(forward, direction="data_gradient")
+        self.assertEqual([forward.operations, backward.operations], [2 * 12 * 1000] * 2)
+        self.assertEqual(forward.compulsory_bytes, 2 * (120 + 1000 + 1200))
+        self.assertEqual(backward.compulsory_bytes, 2 * (400 + 1000 + 1200))
+        # Three queries see 3, 4 and 5 keys.
+        self.assertEqual(Attention(1, 1, 1, 3, 5, 4, 6, causal=True).operations, 2 * 12 * 10)
 
 
 unittest.main()

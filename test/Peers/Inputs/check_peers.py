@@ -15,8 +15,9 @@ from pathlib import Path
 import ml_dtypes
 import numpy as np
 
-from peers import with_iree, with_triton
-from peers.problems import Attention, Convolution, Matmul
+from peers import flash, with_iree, with_triton
+from peers.kernel import PeerError
+from peers.problems import LAYOUTS, Attention, Convolution, Matmul
 from peers.with_triton import Tuning
 
 TYPES = {
@@ -41,16 +42,19 @@ FP8_FLAVOURS = {
 def cases(chip):
     """Yields each case's name, its problem, and what compiles it."""
 
-    def triton(name, problem, *tile, **tuning):
-        build = with_triton.matmul if isinstance(problem, Matmul) else with_triton.attention
-        return f"triton-{name}", problem, partial(build, tuning=Tuning(*tile, **tuning))
+    def triton(name, problem, *tile, splits=1, **tuning):
+        is_matmul = isinstance(problem, Matmul)
+        build = with_triton.matmul_program if is_matmul else flash.attention_program
+        build = partial(build, tuning=Tuning(*tile, **tuning), splits=splits)
+        return f"triton-{name}", problem, build
 
-    def iree(name, problem):
-        return f"iree-{name}", problem, with_iree.compile_problem
+    def iree(name, problem, *options):
+        options = [*with_iree.best_options(problem, chip), *options]
+        return f"iree-{name}", problem, partial(with_iree.compile_program, options=options)
 
     cdna = chip.startswith("gfx9")
     yield triton("matmul", Matmul(256, 256, 256))
-    yield triton("attention", Attention(2, 256, 256, 64), 128, 64)
+    yield triton("attention", Attention(1, 2, 2, 256, 256, 64, 64), 128, 64)
     yield iree("matmul", Matmul(256, 192, 256))
     yield iree("convolution", Convolution(2, 18, 18, 32, 64))
 
@@ -71,9 +75,17 @@ def cases(chip):
             f"matmul-{dtype}-nn", Matmul(128, 128, 256, dtype, result, "nn"), instruction=0
         )
         yield iree(f"matmul-{dtype}", Matmul(256, 128, 256, dtype, result))
-    yield triton("attention-causal", Attention(2, 200, 200, 128, "bf16", causal=True), 128, 32)
-    yield triton("attention-32x32", Attention(1, 256, 192, 128), 256, 64, waves=8, instruction=0)
-    yield triton("attention-decode", Attention(3, 5, 333, 64), 16, 64)
+    causal = Attention(2, 4, 2, 200, 230, 96, 128, "bf16", causal=True)
+    yield triton("attention-causal", causal, 128, 32)
+    yield triton("attention-blocks-first", causal, 64, 64, stages=1, heads_first=False)
+    wide = Attention(1, 1, 1, 256, 192, 128, 128)
+    yield triton("attention-32x32", wide, 256, 64, waves=8, instruction=0)
+    decode = Attention(3, 8, 2, 1, 333, 40, 40)
+    yield triton("attention-decode", decode, 16, 64)
+    yield triton("attention-split", decode, 16, 32, waves=2, splits=5)
+    yield iree("attention-plain", Attention(2, 2, 2, 128, 77, 64, 64))
+    yield iree("attention-causal", Attention(1, 4, 2, 128, 128, 128, 128, "bf16", causal=True))
+    yield iree("attention-decode", Attention(2, 8, 2, 1, 256, 128, 128, "bf16"))
 
     yield iree("matmul-odd", Matmul(67, 45, 133, result="f32"))
     yield iree("matmul-large", Matmul(1024, 1024, 512, result="f32"))
@@ -83,6 +95,16 @@ def cases(chip):
     yield iree("convolution-strided", Convolution(1, 33, 31, 3, 24, window=7, stride=2))
     yield iree("convolution-bf16", Convolution(2, 16, 16, 64, 48, dtype="bf16", result="bf16"))
     yield iree("convolution-i8", Convolution(1, 18, 18, 32, 32, dtype="i8", result="i32"))
+    for layout in LAYOUTS:
+        for direction in ("forward", "data_gradient", "weight_gradient"):
+            for window, stride in ((3, 1), (3, 2), (1, 2)):
+                shape = (2, 15, 19, 32, 48, window, stride, window // 2)
+                problem = Convolution(*shape, "bf16", "bf16", layout, direction)
+                # IREE 3.14's implicit GEMM gets such a gradient wrong, on every chip.
+                implicit = direction != "data_gradient" or window == 1
+                option = "--iree-codegen-llvmgpu-use-igemm=0"
+                options = [] if implicit else [option, f"{with_iree.FUSE_PADDING}=0"]
+                yield iree(f"{direction}-{layout}-{window}-{stride}", problem, *options)
 
 
 def random(shape, dtype, generator):
@@ -94,17 +116,44 @@ def random(shape, dtype, generator):
 def solve_product(problem, a, b):
     if isinstance(problem, Matmul):
         return (a.T if problem.layout[0] == "t" else a) @ (b.T if problem.layout[1] == "t" else b)
-    windows = np.lib.stride_tricks.sliding_window_view(a, b.shape[:2], axis=(1, 2))
-    strided = windows[:, :: problem.stride, :: problem.stride]
-    return np.einsum("npqcrs,rscf->npqf", strided, b, optimize=True)
+    return solve_convolution(problem, a, b)
+
+
+def solve_convolution(p, a, b):
+    """A tap at a time, through a view of the padded image that the data gradient adds into."""
+    image, taps, output = LAYOUTS[p.layout].values()
+    result = np.zeros(p.arrays["c"].shape)
+    border = [(p.pad * (c in "hw"),) * 2 for c in image]
+    padded = np.pad(result if p.direction == "data_gradient" else a, border)
+    flipped = np.flip(b, (taps.index("y"), taps.index("x")))
+    matrix = taps.replace("yx", "")
+
+    def pixels(y, x, stride, rows, columns):
+        cuts = {
+            "h": slice(y, y + stride * rows, stride),
+            "w": slice(x, x + stride * columns, stride),
+        }
+        return padded[tuple(cuts.get(c, slice(None)) for c in image)]
+
+    for y, x in np.ndindex(p.window, p.window):
+        tap = tuple({"y": y, "x": x}.get(c, slice(None)) for c in taps)
+        under = pixels(y, x, p.stride, p.positions(p.height), p.positions(p.width))
+        if p.direction == "forward":
+            result += np.einsum(f"{image},{matrix}->{output}", under, b[tap])
+        elif p.direction == "weight_gradient":
+            result[tap] = np.einsum(f"{image},{output}->{matrix}", under, b)
+        else:
+            under += np.einsum(f"{output},{matrix}->{image}", a, flipped[tap])
+    return pixels(p.pad, p.pad, 1, p.height, p.width) if p.direction == "data_gradient" else result
 
 
 def solve_attention(problem, q, k, v):
-    scores = q @ k.transpose(0, 2, 1) / np.sqrt(problem.head_size)
+    scores = np.einsum("bhgmd,bhnd->bhgmn", q, k) / np.sqrt(problem.head_qk)
     if problem.causal:
-        scores = np.where(np.tri(problem.queries, problem.keys, dtype=bool), scores, -np.inf)
+        m, n = problem.queries, problem.keys
+        scores = np.where(np.tri(m, n, n - m, dtype=bool), scores, -np.inf)
     weights = np.exp(scores - scores.max(-1, keepdims=True))
-    return weights / weights.sum(-1, keepdims=True) @ v
+    return weights / weights.sum(-1, keepdims=True) @ v[:, :, None]
 
 
 def epsilon(dtype):
@@ -114,12 +163,8 @@ def epsilon(dtype):
 def pose(problem):
     """The inputs by name, the result's name and type, its value, and the error allowed in it."""
     generator = np.random.default_rng(0)
-    if isinstance(problem, Attention):
-        lengths = {"q": problem.queries, "k": problem.keys, "v": problem.keys}
-        shapes = {name: (problem.heads, n, problem.head_size) for name, n in lengths.items()}
-    else:
-        shapes = {"a": problem.a_shape, "b": problem.b_shape}
-    inputs = {name: random(shape, problem.dtype, generator) for name, shape in shapes.items()}
+    *operands, _ = problem.arrays.items()
+    inputs = {name: random(each.shape, each.dtype, generator) for name, each in operands}
     wide = [array.astype(np.float64) for array in inputs.values()]
 
     if isinstance(problem, Attention):
@@ -133,34 +178,45 @@ def pose(problem):
     return inputs, "c", problem.result, expected, drift + np.abs(expected) * epsilon(problem.result)
 
 
-def launch(kernel, arrays, output, folder):
-    """Returns the array named `output` as the kernel leaves it."""
-    files = {name: f"{folder}/{name}.npy" for name in arrays}
+def launch(kernel, arrays, outputs, folder):
+    """Updates the arrays named in `outputs` to what the kernel leaves in them."""
+    files = {name: f"{folder}/{index}.npy" for index, name in enumerate(arrays)}
     for name, array in arrays.items():
         np.save(files[name], array.view(np.uint8))
-    files[output] += f":{folder}/result.npy"
+    both = {name: f"{file}:{file}" if name in outputs else file for name, file in files.items()}
     Path(folder, "kernel.hsaco").write_bytes(kernel.code_object)
-    command = ["ck-run", f"{folder}/kernel.hsaco", "--device=sim", *kernel.launch_options(files)]
+    command = ["ck-run", f"{folder}/kernel.hsaco", "--device=sim", *kernel.launch_options(both)]
     subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
-    return np.load(f"{folder}/result.npy").view(arrays[output].dtype)
+    for name in outputs:
+        arrays[name] = np.load(files[name]).view(arrays[name].dtype)
 
 
-def passes(chip, problem, build):
+def computes(problem, program, roundings=1):
     inputs, output, dtype, expected, allowed = pose(problem)
     arrays = {**inputs, output: np.full(expected.shape, 77, TYPES[dtype])}
+    arrays |= {name: np.full(size, 255, np.uint8) for name, size in program.temporaries.items()}
+    for name, size in program.zeroed:
+        arrays[name].reshape(-1).view(np.uint8)[:size] = 0
     with tempfile.TemporaryDirectory() as folder:
-        try:
-            result = launch(build(problem, chip), arrays, output, folder)
-        except subprocess.CalledProcessError:
-            return False
-    return bool(np.all(np.abs(result.astype(np.float64) - expected) <= allowed))
+        for kernel in program.kernels:
+            launch(kernel, arrays, arrays.keys() - inputs.keys(), folder)
+    return bool(np.all(np.abs(arrays[output].astype(np.float64) - expected) <= roundings * allowed))
+
+
+def passes(chip, name, problem, build):
+    try:
+        # IREE's attention also rounds its scaled queries.
+        return computes(problem, build(problem, chip), 1 + name.startswith("iree-attention"))
+    except (subprocess.CalledProcessError, PeerError) as error:
+        print(str(error)[:500])
+        return False
 
 
 def main(chip, *patterns):
     outcomes = []
     for name, problem, build in cases(chip):
         if not patterns or any(fnmatch.fnmatch(name, pattern) for pattern in patterns):
-            outcomes.append(passes(chip, problem, build))
+            outcomes.append(passes(chip, name, problem, build))
             print(f"{chip} {name}: {'right' if outcomes[-1] else 'WRONG'}", flush=True)
     return 0 if outcomes and all(outcomes) else 1
 

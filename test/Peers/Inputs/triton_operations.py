@@ -28,7 +28,8 @@ def run(function, chip, arrays, groups=1, instruction=16, **constants):
     tuning = Tuning(instruction=instruction)
     kernel = compile_function(function, chip, tuning, (groups, 1, 1), arguments, constants)
     with tempfile.TemporaryDirectory() as folder:
-        return launch(kernel, arrays, list(arrays)[-1], folder)
+        launch(kernel, arrays, [list(arrays)[-1]], folder)
+    return list(arrays.values())[-1]
 
 
 @triton.jit
