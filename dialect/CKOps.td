@@ -1,6 +1,7 @@
 #ifndef CK_OPS_TD
 #define CK_OPS_TD
 
+include "AttentionOps.td"
 include "KernelOps.td"
 include "TileOps.td"
 include "ViewOps.td"

@@ -49,15 +49,16 @@ def CK_FusionOp : CK_Op<"fusion", [AttrSizedOperandSegments]> {
   }];
 }
 
-def CK_YieldOp : CK_Op<"yield", [Pure, Terminator, ReturnLike, HasParent<"FusionOp">]> {
-  let summary = "End a region of `ck.fusion`";
+def CK_YieldOp : CK_Op<"yield", [Pure, Terminator, ReturnLike,
+    ParentOneOf<["FusionOp", "ChainOp", "AttentionOp", "AttentionBackwardOp"]>]> {
+  let summary = "End a region of scalar code";
   let description = [{
     ```mlir
     ck.yield %x : f16
     ```
   }];
   let arguments = (ins Variadic<AnyType>:$values);
-  let assemblyFormat = "$values attr-dict `:` type($values)";
+  let assemblyFormat = "attr-dict ($values^ `:` type($values))?";
 }
 
 def CK_KernelOp : CK_Op<"kernel", [AttrSizedOperandSegments, NoTerminator, SingleBlock]> {

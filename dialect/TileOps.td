@@ -133,6 +133,53 @@ def CK_ReduceOp : CK_Op<"reduce", [Pure, SameOperandsAndResultElementType]> {
   let hasVerifier = 1;
 }
 
+def CK_FoldOp : CK_Op<"fold", [Pure, SameOperandsAndResultElementType]> {
+  let summary = "The part of a reduction that needs no other lane";
+  let description = [{
+    Combines the columns of a tile into fewer, one for each lane that holds a share of a row. Which
+    go together is unspecified, so only the reduction of the result is defined. A maximum or a
+    minimum may keep a NaN or drop it.
+
+    ```mlir
+    %parts = ck.fold addf %t : tensor<128x64xf32> -> tensor<128x2xf32>
+    ```
+  }];
+  let arguments = (ins AtomicRMWKindAttr:$kind, CK_Tile:$source);
+  let results = (outs CK_Tile:$result);
+  let assemblyFormat = "$kind $source attr-dict `:` type($source) `->` type($result)";
+  let hasVerifier = 1;
+}
+
+def CK_AnyOp : CK_Op<"any", [Pure]> {
+  let summary = "Whether this wave holds an element that is true";
+  let description = [{
+    It lets a wave skip work that would change none of its elements. Waves may disagree, so a branch
+    on the result must not touch LDS.
+
+    ```mlir
+    %some = ck.any %t : tensor<128xi1>
+    ```
+  }];
+  let arguments = (ins StaticShapeTensorOf<[I1]>:$source);
+  let results = (outs I1:$result);
+  let assemblyFormat = "$source attr-dict `:` type($source)";
+}
+
+def CK_ElementOp : CK_Op<"element"> {
+  let summary = "Read one integer from a view, as a scalar";
+  let description = [{
+    It is zero if the element does not exist. The kernel must not write to the view's buffer.
+
+    ```mlir
+    %length = ck.element %lengths[%batch] : !ck.view<?xi32> -> i32
+    ```
+  }];
+  let arguments = (ins Arg<CK_ViewType, "", [MemRead]>:$view, Variadic<Index>:$point);
+  let results = (outs AnyTypeOf<[I32, I64]>:$result);
+  let assemblyFormat = "$view `[` $point `]` attr-dict `:` qualified(type($view)) `->` type($result)";
+  let hasVerifier = 1;
+}
+
 def CK_BroadcastOp : CK_Op<"broadcast", [Pure, SameOperandsAndResultElementType]> {
   let summary = "Repeat a tile along a new dimension";
   let description = [{

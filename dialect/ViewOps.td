@@ -124,4 +124,24 @@ def CK_MergeOp : CK_TransformOp<"merge", "`groups` $groups"> {
   let arguments = (ins CK_ViewType:$source, DenseI64ArrayAttr:$groups, Variadic<Index>:$sizes);
 }
 
+def CK_GatherOp : CK_Op<"gather", [Pure]> {
+  let summary = "Look up a view's first coordinate in a table";
+  let description = [{
+    The table's dimensions replace the source's first. An entry that is outside the source names
+    elements that do not exist. Here element (b, p, i) is the source's (table[b][p], i):
+
+    ```mlir
+    %keys = ck.gather %cache by %table
+        : !ck.view<100x16xf16>, !ck.view<2x8xi32> -> !ck.view<2x8x16xf16>
+    ```
+  }];
+  let arguments = (ins CK_ViewType:$source, CK_ViewType:$table, Variadic<Index>:$sizes);
+  let results = (outs CK_ViewType:$result);
+  let assemblyFormat = [{
+    $source `by` $table (`sizes` `(` $sizes^ `)`)? attr-dict
+    `:` qualified(type($source)) `,` qualified(type($table)) `->` qualified(type($result))
+  }];
+  let hasVerifier = 1;
+}
+
 #endif // CK_VIEW_OPS_TD

@@ -1,4 +1,5 @@
-ck_library(CKDialect Dialect.cpp Indexing.cpp KernelInputs.cpp KernelOps.cpp Passes.cpp TileOps.cpp ViewOps.cpp
+ck_library(CKDialect AttentionOps.cpp Dialect.cpp Indexing.cpp KernelInputs.cpp KernelOps.cpp
+  Passes.cpp TileOps.cpp ViewOps.cpp
   LINK CKTarget MLIR LLVM)
 add_dependencies(CKDialect CKTableGen)
 target_precompile_headers(CKDialect PRIVATE ${PROJECT_SOURCE_DIR}/cmake/MLIRHeaders.h)

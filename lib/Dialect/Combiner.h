@@ -1,4 +1,5 @@
-// The check that `ck.reduce` and `ck.fusion` both make of the operation that they combine with.
+// The checks that several ops make of their scalar code, and of the operation that they combine
+// with.
 
 #ifndef CK_DIALECT_COMBINER_H
 #define CK_DIALECT_COMBINER_H
@@ -6,6 +7,10 @@
 #include "ck/Dialect/CK.h"
 
 namespace ck {
+
+inline bool isScalarArithmetic(mlir::Operation *op) {
+  return isArithmetic(op) && isComputable(op->getResult(0).getType());
+}
 
 inline mlir::LogicalResult verifyCombiner(mlir::Operation *op, mlir::arith::AtomicRMWKind kind,
                                           mlir::Type element) {

@@ -17,7 +17,7 @@ static ValueRange yielded(Region &region) { return region.front().back().getOper
 
 static LogicalResult verifyScalarCode(Region &region) {
   for (Operation &op : region.getOps())
-    if (!isa<YieldOp>(op) && (!isArithmetic(&op) || !isComputable(op.getResult(0).getType())))
+    if (!isa<YieldOp>(op) && !isScalarArithmetic(&op))
       return op.emitOpError("cannot be in a ck.fusion, which holds scalar arith and math");
   return success();
 }
@@ -62,7 +62,7 @@ LogicalResult FusionOp::verifyRegions() {
 }
 
 static LogicalResult verifyInKernel(Operation *op) {
-  bool isCK = isa_and_nonnull<CKDialect>(op->getDialect()) && !isa<KernelOp, FusionOp>(op);
+  bool isCK = isa_and_nonnull<CKDialect>(op->getDialect()) && op->getNumRegions() == 0;
   if (!isCK && !isArithmetic(op) && !dimensionOf(op) &&
       !isa<scf::ForOp, scf::IfOp, scf::YieldOp, tensor::SplatOp>(op))
     return op->emitOpError("cannot be in a kernel, which holds ops on views and tiles, scf.for, "

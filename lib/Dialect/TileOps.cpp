@@ -85,6 +85,19 @@ LogicalResult ReduceOp::verify() {
   return verifyProjection(*this, getSource(), getResult(), getDim());
 }
 
+LogicalResult FoldOp::verify() {
+  ArrayRef<int64_t> from = shapeOf(getSource()), to = shapeOf(getResult());
+  if (from.size() != 2 || to.size() != 2 || from[0] != to[0] || from[1] < to[1])
+    return emitOpError("needs tiles of two dimensions, with the same rows and no more columns");
+  return verifyCombiner(*this, getKind(), getType().getElementType());
+}
+
+LogicalResult ElementOp::verify() {
+  if (getView().getType().getInLds())
+    return emitOpError("needs a view of global memory");
+  return verifyAccess(*this, getView().getType(), getPoint(), getType(), 1);
+}
+
 LogicalResult BroadcastOp::verify() {
   return verifyProjection(*this, getResult(), getSource(), getDim());
 }

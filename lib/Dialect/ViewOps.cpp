@@ -119,3 +119,15 @@ LogicalResult MergeOp::verify() {
   }
   return verifyTransform(*this);
 }
+
+LogicalResult GatherOp::verify() {
+  ViewType source = getSource().getType(), table = getTable().getType();
+  if (source.getRank() == 0 || source.getInLds() || !table.getElementType().isInteger(32) ||
+      table.getInLds())
+    return emitOpError("needs a global view with a dimension, and a global table of i32");
+  SmallVector<int64_t> shape(table.getShape());
+  llvm::append_range(shape, source.getShape().drop_front());
+  if (getType().getShape() != ArrayRef(shape))
+    return emitOpError("gives the table's dimensions, and then all but the first of the source's");
+  return verifyTransform(*this);
+}

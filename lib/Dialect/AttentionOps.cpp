@@ -1,0 +1,242 @@
+#include "Combiner.h"
+
+#include "ck/Dialect/Attention.h"
+
+using namespace mlir;
+using namespace ck;
+
+Attention::Attention(Operation *op) : op(op) {
+  auto maps =
+      llvm::to_vector(op->getAttrOfType<ArrayAttr>("maps").getAsValueRange<AffineMapAttr>());
+  ArrayRef<AffineMap> rest = maps;
+  auto next = [&](Value tensor) {
+    return Indexed{tensor, tensor ? rest.consume_front() : AffineMap()};
+  };
+  auto read = [&](auto op, Value table) {
+    query = next(op.getQuery());
+    key = next(op.getKey());
+    value = next(op.getValue());
+    for (Value extra : op.getExtras())
+      extras.push_back(next(extra));
+    sink = next(op.getSink());
+    pages = next(table);
+    output = next(op.getOutput());
+    logSumExp = next(op.getLogSumExp());
+    starts = op.getStarts();
+  };
+  if (auto forward = dyn_cast<AttentionOp>(op)) {
+    read(forward, forward.getPages());
+    isSafe = forward.getSafe();
+  } else {
+    read(cast<AttentionBackwardOp>(op), {});
+    gradient = cast<AttentionBackwardOp>(op).getGradient();
+  }
+  for (unsigned loop = 0; loop < loopCount(); ++loop)
+    if (output.map.isFunctionOfDim(loop))
+      (query.map.isFunctionOfDim(loop) ? rowLoops : valueLoops).push_back(loop);
+    else
+      (query.map.isFunctionOfDim(loop) ? headLoops : keyLoops).push_back(loop);
+}
+
+std::pair<Value, unsigned> Attention::sourceOf(unsigned loop) const {
+  const Indexed &source = query.map.isFunctionOfDim(loop)            ? query
+                          : pages.tensor && loop == keyLoops.front() ? pages
+                                                                     : value;
+  unsigned dim = *source.map.getResultPosition(getAffineDimExpr(loop, op->getContext()));
+  return {source.tensor, dim + (&source == &value && pages.tensor)};
+}
+
+static LogicalResult verifyLoops(const Attention &attention) {
+  Operation *op = attention.op;
+  if (attention.keyLoops.size() != 1 || attention.headLoops.size() != 1 ||
+      attention.valueLoops.size() != 1)
+    return op->emitOpError("needs one loop for the keys, one for the head of Q and K, and one for "
+                           "the head of V");
+  unsigned key = attention.keyLoops[0], head = attention.headLoops[0],
+           width = attention.valueLoops[0];
+  auto has = [](const Attention::Indexed &operand, unsigned loop) {
+    return operand.tensor && operand.map.isFunctionOfDim(loop);
+  };
+  if (!has(attention.key, key) || !has(attention.key, head) || has(attention.key, width) ||
+      !has(attention.value, key) || !has(attention.value, width) || has(attention.value, head))
+    return op->emitOpError("needs K and V each to be indexed by the key and by its own head");
+  for (const Attention::Indexed &operand : llvm::concat<const Attention::Indexed>(
+           attention.extras, ArrayRef({attention.sink, attention.pages, attention.logSumExp})))
+    if (has(operand, head) || has(operand, width))
+      return op->emitOpError("can index only Q, K, V and the output along a head");
+  if (has(attention.sink, key) ||
+      (attention.logSumExp.tensor &&
+       (has(attention.logSumExp, key) ||
+        attention.logSumExp.map.getNumResults() != attention.rowLoops.size())))
+    return op->emitOpError("needs a sink without keys, and one log-sum-exp for each row");
+  if (attention.pages.tensor && !has(attention.pages, key))
+    return op->emitOpError("needs a page table that is indexed by the key");
+  if (!attention.starts.empty()) {
+    unsigned token = attention.query.map.getDimPosition(0);
+    if (attention.starts.size() != 2 || attention.pages.tensor || token == head ||
+        has(attention.key, token) || has(attention.value, token) ||
+        attention.key.map.getDimPosition(0) != key)
+      return op->emitOpError("needs, to be packed, the starts of queries and of keys, Q and K "
+                             "with their tokens first, and no pages");
+  }
+  for (Operation &inner : op->getRegion(0).getOps())
+    if (isa<IndexOp, LengthOp>(inner))
+      if (uint64_t loop = inner.getAttrOfType<IntegerAttr>("loop").getValue().getZExtValue();
+          loop >= attention.loopCount() || loop == head || loop == width)
+        return inner.emitOpError("needs a loop that counts rows or keys");
+  return success();
+}
+
+/// Static sizes must agree. Dynamic ones are checked before each launch.
+static LogicalResult verifySizes(const Attention &attention) {
+  SmallVector<int64_t> sizes(attention.loopCount(), ShapedType::kDynamic);
+  int64_t pageSize = ShapedType::kDynamic, pageCount = ShapedType::kDynamic;
+  auto agrees = [](int64_t &known, int64_t size) {
+    known = ShapedType::isDynamic(known) ? size : known;
+    return ShapedType::isDynamic(size) || size == known;
+  };
+  SmallVector<const Attention::Indexed *> all{
+      &attention.query, &attention.key,    &attention.value,    &attention.sink,
+      &attention.pages, &attention.output, &attention.logSumExp};
+  llvm::append_range(all, llvm::make_pointer_range(attention.extras));
+  for (const Attention::Indexed *operand : all) {
+    if (!operand->tensor)
+      continue;
+    bool isPaged =
+        attention.pages.tensor && (operand == &attention.key || operand == &attention.value);
+    ArrayRef<int64_t> shape = shapeOf(operand->tensor);
+    if (shape.size() != operand->map.getNumResults() + isPaged)
+      return attention.op->emitOpError()
+             << "has a map of the wrong rank for " << operand->tensor.getType();
+    bool isValid = !isPaged || agrees(pageCount, shape.consume_front());
+    for (auto [dim, size] : llvm::enumerate(shape)) {
+      unsigned loop = operand->map.getDimPosition(dim);
+      bool isKey = loop == attention.keyLoops[0];
+      if (!isKey || operand != &attention.pages)
+        isValid &= agrees(isKey && isPaged ? pageSize : sizes[loop], size);
+    }
+    if (!isValid)
+      return attention.op->emitOpError()
+             << "has " << operand->tensor.getType() << ", whose sizes disagree with the others'";
+  }
+  return success();
+}
+
+template <typename Op>
+static LogicalResult verifyAttention(Op op, size_t tables) {
+  size_t wanted =
+      4 + op.getExtras().size() + (op.getSink() ? 1 : 0) + tables + (op.getLogSumExp() ? 1 : 0);
+  auto maps = llvm::to_vector(op.getMaps().template getAsValueRange<AffineMapAttr>());
+  if (maps.size() != wanted || !llvm::all_of(maps, [&](AffineMap map) {
+        return map.isProjectedPermutation() && map.getNumDims() == maps[0].getNumDims();
+      }))
+    return op.emitOpError() << "needs " << wanted
+                            << " maps, each a projected permutation of the same loops";
+  Attention attention(op);
+  if (failed(verifyLoops(attention)) || failed(verifySizes(attention)))
+    return failure();
+
+  Type single = Float32Type::get(op.getContext());
+  SmallVector<Type> arguments{single};
+  for (Value extra : op.getExtras())
+    arguments.push_back(getElementTypeOrSelf(extra));
+  Block *body = op.getBody();
+  if (!llvm::equal(body->getArgumentTypes(), arguments) || !isa<YieldOp>(body->back()) ||
+      !llvm::equal(body->back().getOperandTypes(), ArrayRef(single)))
+    return op.emitOpError(
+        "needs a region that takes an f32 and an element of each of extras, and yields an f32");
+  for (Operation &inner : body->without_terminator())
+    if (!isa<IndexOp, LengthOp>(inner) && !isScalarArithmetic(&inner))
+      return inner.emitOpError("cannot be in a score region, which holds ck.index, ck.length, and "
+                               "scalar arith and math");
+  return success();
+}
+
+LogicalResult AttentionOp::verifyRegions() { return verifyAttention(*this, getPages() ? 1 : 0); }
+
+LogicalResult AttentionBackwardOp::verifyRegions() {
+  if (getSinkGradient() && !getSink())
+    return emitOpError("has no sink to give the gradient of");
+  for (auto [gradient, operand] :
+       llvm::zip(SmallVector<Value>{getGradient(), getQueryGradient(), getKeyGradient(),
+                                    getValueGradient(), getSinkGradient()},
+                 SmallVector<Value>{getOutput(), getQuery(), getKey(), getValue(), getSink()}))
+    if (gradient && shapeOf(gradient) != shapeOf(operand))
+      return emitOpError() << "needs a gradient of the shape of " << operand.getType();
+  return verifyAttention(*this, 0);
+}
+
+Chain::Chain(ChainOp op) {
+  MutableArrayRef<Region> regions = op.getBodies();
+  ValueRange ins = op.getIns(), outs = op.getOuts();
+  auto next = [&](size_t leading, bool writes = false) -> Part {
+    isWhole &= !regions.empty() && regions.front().getNumArguments() >= leading &&
+               regions.front().getNumArguments() - leading <= ins.size();
+    if (!isWhole)
+      return {};
+    Part part{&regions.consume_front()};
+    part.views = ins.take_front(part.region->getNumArguments() - leading);
+    part.outs = outs.take_front(writes ? part.yielded().size() : 0);
+    ins = ins.drop_front(part.views.size());
+    outs = outs.drop_front(part.outs.size());
+    return part;
+  };
+  for (size_t i = 0; i < op.getDepths().size(); ++i) {
+    rowFactors.push_back(next(0));
+    columnFactors.push_back(next(0));
+  }
+  score = next(op.getDepths().size() + (op.getStarts().empty() ? 0 : sequenceArguments));
+  for (size_t i = 0; i < op.getWidths().size(); ++i)
+    values.push_back(next(0));
+  for (size_t i = 0; i < op.getWidths().size(); ++i)
+    results.push_back(next(1, /*writes=*/true));
+  if (op.getSoftmax()) {
+    sink = next(0);
+    logSumExp = next(1, /*writes=*/true);
+  }
+  isWhole &= regions.empty() && ins.empty() && outs.empty();
+}
+
+LogicalResult ChainOp::verifyRegions() {
+  for (Region &region : getBodies())
+    if (!isa<YieldOp>(region.front().back()) ||
+        !llvm::all_of(region.front().without_terminator(),
+                      [](Operation &op) { return isScalarArithmetic(&op); }))
+      return emitOpError("needs regions of scalar arith and math that end in ck.yield");
+  auto isGlobal = [](ValueRange views, int rank) {
+    return llvm::all_of(views.getTypes(), [&](Type type) {
+      return cast<ViewType>(type).getRank() == rank && !cast<ViewType>(type).getInLds();
+    });
+  };
+  if (!isGlobal(getIns(), 3) || !isGlobal(getOuts(), 3) || !isGlobal(getStarts(), 1) ||
+      !llvm::is_contained({0UL, 2UL}, getStarts().size()))
+    return emitOpError("needs global views of rank 3, and no starts or two of rank 1");
+  Chain chain(*this);
+  auto isSize = [](int64_t size) { return size > 0; };
+  if (getDepths().empty() || getWidths().empty() || !llvm::all_of(getDepths(), isSize) ||
+      !llvm::all_of(getWidths(), isSize) || !chain.isWhole ||
+      (getSoftmax() && getWidths().size() != 1))
+    return emitOpError("needs the regions that its depths and widths call for, and their views");
+
+  auto elementOf = [](Value view) { return cast<ViewType>(view.getType()).getElementType(); };
+  auto fits = [&](const Chain::Part &part, ArrayRef<Type> yields) {
+    return llvm::equal(part.elements().getTypes(), llvm::map_range(part.views, elementOf)) &&
+           llvm::equal(part.yielded().getTypes(), yields);
+  };
+  auto writes = [&](const Chain::Part &part) {
+    return part.region->getArgument(0).getType().isF32() &&
+           fits(part, llvm::map_to_vector(part.outs, elementOf));
+  };
+  Builder builder(getContext());
+  Type single = builder.getF32Type();
+  SmallVector<Type> weights(1 + getWidths().size(), single);
+  weights[0] = builder.getI1Type();
+  if (chain.rowFactors[0].yielded().empty() || !fits(chain.score, weights) ||
+      !llvm::all_of(llvm::concat<Chain::Part>(chain.rowFactors, chain.columnFactors, chain.values),
+                    [&](const Chain::Part &part) { return fits(part, chain.inputType()); }) ||
+      !llvm::all_of(chain.results, writes) ||
+      (getSoftmax() && (!fits(chain.sink, single) || !writes(chain.logSumExp))))
+    return emitOpError("needs regions of the types of their views, factors and values of one "
+                       "type, and f32 weights and sums");
+  return success();
+}
