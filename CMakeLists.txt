@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.25)
 project(ck-mlir VERSION 0.1.0 LANGUAGES C CXX)
 
 option(CK_ENABLE_COMPILER "Build the compiler. Without it, ck-run takes code objects only." ON)
+option(CK_ENABLE_PYTHON "Build the native part of the Python package." OFF)
 option(CK_ENABLE_TESTS "Build the tests." ON)
 
 set(CMAKE_CXX_STANDARD 20)
@@ -23,6 +24,7 @@ include(cmake/CKLibrary.cmake)
 
 add_subdirectory(lib)
 add_subdirectory(tools)
+include(cmake/Package.cmake)
 if(CK_ENABLE_TESTS)
   enable_testing()
   add_subdirectory(test)

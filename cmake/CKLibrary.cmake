@@ -1,12 +1,30 @@
+include(GNUInstallDirs)
+
+# ck_install(<target>): puts it in the CMake package, where CKRuntime is ck::Runtime and ck-opt is
+# ck::ck-opt.
+function(ck_install target)
+  string(REGEX REPLACE "^CK" "" name ${target})
+  set_target_properties(${target} PROPERTIES EXPORT_NAME ${name} INSTALL_RPATH_USE_LINK_PATH ON)
+  install(TARGETS ${target} EXPORT CKTargets COMPONENT ck
+    LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR} COMPONENT ck)
+  if(NOT target STREQUAL CKOptions)
+    add_dependencies(installed ${target})
+  endif()
+endfunction()
+add_custom_target(installed COMMENT "Built all that `cmake --install` copies")
+
 # What every target of the project is compiled with.
 add_library(CKOptions INTERFACE)
-target_include_directories(CKOptions INTERFACE ${PROJECT_SOURCE_DIR}/include)
+ck_install(CKOptions)
+target_compile_features(CKOptions INTERFACE $<INSTALL_INTERFACE:cxx_std_20>)
+target_include_directories(CKOptions INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+  $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 target_include_directories(CKOptions SYSTEM INTERFACE
-  ${PROJECT_BINARY_DIR}/include ${LLVM_INCLUDE_DIRS} ${MLIR_INCLUDE_DIRS})
+  "$<BUILD_INTERFACE:${PROJECT_BINARY_DIR}/include;${LLVM_INCLUDE_DIRS};${MLIR_INCLUDE_DIRS}>")
 target_compile_options(CKOptions INTERFACE
-  -Wall -Wextra -Wno-unused-parameter -Wno-missing-field-initializers
+  "$<BUILD_INTERFACE:-Wall;-Wextra;-Wno-unused-parameter;-Wno-missing-field-initializers>"
   # libstdc++ 12 calls a function that it deprecates, from inside std::stable_sort.
-  -Wno-deprecated-declarations
+  $<BUILD_INTERFACE:-Wno-deprecated-declarations>
   $<$<NOT:$<BOOL:${LLVM_ENABLE_RTTI}>>:-fno-rtti>)
 
 # ck_library(<name> <source>... [LINK <library>...])
@@ -17,6 +35,8 @@ function(ck_library name)
   cmake_parse_arguments(PARSE_ARGV 1 ARG "" "" "LINK")
   add_library(${name} STATIC ${ARG_UNPARSED_ARGUMENTS})
   target_link_libraries(${name} PUBLIC CKOptions ${ARG_LINK})
+  set_property(GLOBAL APPEND PROPERTY CK_LIBRARIES ${name})
+  ck_install(${name})
 endfunction()
 
 # ck_mlir_library(<name> <source>... [LINK <library>...])

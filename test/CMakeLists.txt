@@ -6,11 +6,7 @@ find_program(CK_LIT NAMES lit llvm-lit HINTS ${LLVM_TOOLS_BINARY_DIR} REQUIRED)
 
 # Everything that the tests run.
 add_custom_target(test-programs)
-foreach(tool ck-run ck-opt ck-compile ck-tune)
-  if(TARGET ${tool})
-    add_dependencies(test-programs ${tool})
-  endif()
-endforeach()
+add_dependencies(test-programs installed)
 
 # ck_test_program(<name> <source>... [LINK <library>...]): a helper that lit tests find on the path.
 function(ck_test_program name)

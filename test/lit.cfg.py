@@ -1,6 +1,7 @@
 """Tells lit how to run the tests. lit provides `config` and `lit_config`.
 
 Substitutions: %python has NumPy, %root is the project's source folder and %build its build folder.
+%cxx is the C++ compiler, with the project's and LLVM's headers.
 Features: `compiler` if it is built, `peers` if %python has Triton and IREE, `hip` if HIP 5 is
 installed with its headers, and `no-gpu`.
 Folders named Inputs hold no tests; test/Inputs is on Python's path.
@@ -29,6 +30,10 @@ config.environment["PATH"] = os.pathsep.join(
 config.environment["PYTHONPATH"] = str(tests / "Inputs")
 config.environment["PYTHONDONTWRITEBYTECODE"] = "1"
 config.substitutions += [("%python", python), ("%root", str(tests.parent)), ("%build", str(build))]
+includes = [tests.parent / "include", *config.llvm_include_dirs]
+config.substitutions += [
+    ("%cxx", " -I".join([config.compilers[1] + " -std=c++20", *map(str, includes)]))
+]
 
 FIND_PEERS = "from importlib.util import find_spec as f; exit(not (f('triton') and f('iree')))"
 if subprocess.run([python, "-c", FIND_PEERS], check=False).returncode == 0:

@@ -1,1 +1,1 @@
-ck_library(CKCodeObject CodeObject.cpp Expr.cpp LaunchPlan.cpp Link.cpp Metadata.cpp)
+ck_library(CKCodeObject Bundle.cpp CodeObject.cpp Expr.cpp LaunchPlan.cpp Link.cpp Metadata.cpp)

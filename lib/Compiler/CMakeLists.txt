@@ -1,3 +1,4 @@
 ck_mlir_library(CKCompiler Backend.cpp CompilePass.cpp Compiler.cpp EmitBinary.cpp HostScalars.cpp
-  PlanLaunches.cpp
+  Offload/Cluster.cpp Offload/Iree.cpp Offload/Offload.cpp Offload/OffloadPass.cpp
+  PlanLaunches.cpp Source.cpp
   LINK CKCodeObject CKLinalgToCK CKToLanes CKTransforms)

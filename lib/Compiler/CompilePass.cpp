@@ -6,6 +6,8 @@
 #include "ck/Dialect/Passes.h"
 #include "ck/Schedule/SavedConfigs.h"
 
+#include "llvm/Support/SaveAndRestore.h"
+
 using namespace mlir;
 using namespace ck;
 
@@ -39,6 +41,7 @@ public:
     OpPassManager passes(ModuleOp::getOperationName());
     addFrontEnd(passes, options);
     passes.getDependentDialects(registry);
+    registerTranslations(registry);
   }
 
   void runOnOperation() override {
@@ -75,7 +78,7 @@ private:
       if (failed(lowerAgain(headroom, "hsaco")))
         return failure();
     }
-    options.explain = false;
+    llvm::SaveAndRestore quiet(options.explain, false);
     if (emit == Emit::Assembly || emit == Emit::LLVM)
       return lowerAgain(headroom, emit == Emit::Assembly ? "asm" : "llvm");
     return success();

@@ -1,5 +1,8 @@
 #include "ck/Compiler/Compiler.h"
 
+#include "Offload/Offload.h"
+
+#include "ck/CodeObject/Bundle.h"
 #include "ck/Dialect/Passes.h"
 
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
@@ -12,6 +15,8 @@
 #include "mlir/Target/LLVMIR/Dialect/GPU/GPUToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/ROCDL/ROCDLToLLVMIRTranslation.h"
+
+#include <mutex>
 
 using namespace mlir;
 using namespace ck;
@@ -31,6 +36,36 @@ struct PipelineOptions : PassPipelineOptions<PipelineOptions> {
   Option<std::string> configs{*this, "configs", llvm::cl::desc("A file that ck-tune has saved")};
 };
 
+void registerPipeline(StringRef name, StringRef description, bool offload) {
+  PassPipelineRegistration<PipelineOptions>(
+      name, description, [=](OpPassManager &passes, const PipelineOptions &options) {
+        addPipeline(passes, {options.target, options.config, options.computeUnits, options.explain,
+                             options.configs, offload});
+      });
+}
+
+FailureOr<std::string> compileBundle(ModuleOp module, CompileOptions options) {
+  std::string chips = options.target;
+  std::deque<std::string> codeObjects;
+  std::vector<BundleMember> members;
+  for (StringRef chip : llvm::split(chips, ',')) {
+    options.target = chip.trim();
+    if (options.target.empty() ||
+        llvm::is_contained(llvm::map_range(members, std::mem_fn(&BundleMember::chip)),
+                           options.target))
+      return emitError(UnknownLoc::get(module.getContext()))
+             << "the target '" << chips << "' must name each chip once";
+    OwningOpRef<ModuleOp> copy = module.clone();
+    FailureOr<std::string> codeObject = compile(*copy, options);
+    if (failed(codeObject))
+      return failure();
+    members.push_back({options.target, codeObjects.emplace_back(std::move(*codeObject))});
+  }
+  return writeBundle(members);
+}
+
+std::string print(ModuleOp module) { return llvm::formatv("{0}\n", *module.getOperation()); }
+
 } // namespace
 
 void ck::registerDialects(DialectRegistry &registry) {
@@ -39,6 +74,10 @@ void ck::registerDialects(DialectRegistry &registry) {
                   gpu::GPUDialect, linalg::LinalgDialect, LLVM::LLVMDialect, math::MathDialect,
                   memref::MemRefDialect, ROCDL::ROCDLDialect, scf::SCFDialect,
                   tensor::TensorDialect, ub::UBDialect, vector::VectorDialect>();
+  registerTranslations(registry);
+}
+
+void ck::registerTranslations(DialectRegistry &registry) {
   ROCDL::registerROCDLTargetInterfaceExternalModels(registry);
   registerBuiltinDialectTranslation(registry);
   registerGPUDialectTranslation(registry);
@@ -53,17 +92,31 @@ void ck::addFrontEnd(OpPassManager &passes, const CompileOptions &options) {
   passes.addPass(createFormKernels({options.explain}));
 }
 
+void ck::addPipeline(OpPassManager &passes, const CompileOptions &options) {
+  passes.addPass(options.offload ? createOffloadPass(options) : createCompilePass(options));
+}
+
 void ck::registerPasses() {
-  registerCKPasses();
-  PassPipelineRegistration<PipelineOptions>(
-      "ck-compile", "Compile linalg to a gpu.binary and its launches",
-      [](OpPassManager &passes, const PipelineOptions &options) {
-        passes.addPass(createCompilePass({options.target, options.config, options.computeUnits,
-                                          options.explain, options.configs}));
-      });
+  static std::once_flag once;
+  std::call_once(once, [] {
+    registerCKPasses();
+    registerPipeline("ck-compile", "Compile linalg to a gpu.binary and its launches", false);
+    registerPipeline("ck-offload", "Compile only products, convolutions and attention", true);
+  });
 }
 
 FailureOr<std::string> ck::compile(ModuleOp module, const CompileOptions &options, Emit emit) {
+  if (StringRef(options.target).contains(',')) {
+    if (emit == Emit::CodeObject)
+      return compileBundle(module, options);
+    return emitError(UnknownLoc::get(module.getContext()),
+                     "only a code object can be for several chips; name one");
+  }
+  if (emit == Emit::Iree) {
+    if (failed(offloadToIree(module, options)))
+      return failure();
+    return print(module);
+  }
   PassManager passes(module.getContext());
   passes.enableVerifier(false);
   passes.addPass(createCompilePass(options, emit));
@@ -72,7 +125,7 @@ FailureOr<std::string> ck::compile(ModuleOp module, const CompileOptions &option
   if (emit == Emit::Plan)
     return module->getAttrOfType<StringAttr>(planAttrName).str();
   if (emit == Emit::MLIR)
-    return llvm::formatv("{0}\n", *module.getOperation()).str();
+    return print(module);
   gpu::BinaryOp binary = *module.getOps<gpu::BinaryOp>().begin();
   return cast<gpu::ObjectAttr>(binary.getObjects()[0]).getObject().str();
 }

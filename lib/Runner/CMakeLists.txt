@@ -1,2 +1,3 @@
-ck_library(CKRunner FunctionJob.cpp Profile.cpp ProfileReport.cpp RawJob.cpp Runner.cpp Trace.cpp
+ck_library(CKRunner FunctionJob.cpp OpenDevice.cpp Profile.cpp ProfileReport.cpp RawJob.cpp
+  Runner.cpp Trace.cpp
   LINK CKRuntime CKTiming)

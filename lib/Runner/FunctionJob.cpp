@@ -1,5 +1,6 @@
 #include "Job.h"
 
+#include "ck/Runtime/Executable.h"
 #include "ck/Runtime/Npy.h"
 
 #include "llvm/ADT/STLExtras.h"
@@ -18,22 +19,6 @@ std::optional<Shape> ck::parseSizes(StringRef text, char separator) {
     sizes.push_back(size);
   }
   return sizes;
-}
-
-static Expected<const FunctionPlan &> findFunction(const CodeObject &codeObject, StringRef name) {
-  if (!codeObject.plan())
-    return createStringError("the code object has no launch plan, so ck-compile did not make it; "
-                             "launch one of its kernels with --kernel, --grid and --block");
-  ArrayRef<FunctionPlan> functions = codeObject.plan()->functions;
-  name.consume_front("@");
-  for (const FunctionPlan &function : functions)
-    if (name.empty() ? functions.size() == 1 || function.name == "main" : function.name == name)
-      return function;
-  if (functions.empty())
-    return createStringError("there is no function to run");
-  std::string names = join(map_range(functions, [](auto &f) { return StringRef(f.name); }), ", ");
-  return createStringError(name.empty() ? "choose a function with --function: " + names
-                                        : "there is no function '" + name + "', only " + names);
 }
 
 namespace {
@@ -114,7 +99,8 @@ private:
 } // namespace
 
 Expected<Job> ck::functionJob(const CodeObject &codeObject, const FunctionOptions &options) {
-  Expected<const FunctionPlan &> function = findFunction(codeObject, options.name);
+  Expected<const FunctionPlan &> function =
+      findFunction(codeObject, options.name, "with --function");
   if (!function)
     return function.takeError();
   if (!options.inputs.empty() && options.inputs.size() != function->arguments.size())

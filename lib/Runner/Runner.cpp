@@ -1,5 +1,6 @@
 #include "Profile.h"
 
+#include "ck/Runner/OpenDevice.h"
 #include "ck/Runtime/DeviceCall.h"
 #include "ck/Runtime/Npy.h"
 
@@ -44,14 +45,11 @@ class Runner {
   using Format = ProfileOptions::Format;
 
 public:
-  Runner(StringRef bytes, const CodeObject &codeObject, Job job, const RunOptions &options,
-         raw_ostream &report)
-      : bytes(bytes), codeObject(codeObject), job(std::move(job)), options(options),
-        report(report) {}
+  Runner(OpenedDevice opened, Job job, const RunOptions &options, raw_ostream &report)
+      : opened(std::move(opened)), job(std::move(job)), options(options), report(report) {}
 
   Error run() {
-    for (auto step :
-         {&Runner::openDevice, &Runner::execute, &Runner::verify, &Runner::profile, &Runner::save})
+    for (auto step : {&Runner::execute, &Runner::verify, &Runner::profile, &Runner::save})
       if (Error error = (this->*step)())
         return error;
     files.keep();
@@ -60,25 +58,6 @@ public:
   }
 
 private:
-  Error openDevice() {
-    using Kind = RunOptions::DeviceKind;
-    if (options.device != Kind::Simulator) {
-      Error error = openHipDevice(codeObject.chipName()).moveInto(gpu);
-      if (!error)
-        return error;
-      if (options.device == Kind::Hip)
-        return createStringError(toString(std::move(error)) + "; --device sim runs without one");
-      consumeError(std::move(error));
-    }
-    Expected<const Chip &> found = findChip(codeObject.chipName());
-    if (!found)
-      return found.takeError();
-    chip = &*found;
-    if (simulator.computeUnits == 0 && codeObject.plan())
-      simulator.computeUnits = codeObject.plan()->computeUnits;
-    return createSimulator(*chip, simulator).moveInto(simulated);
-  }
-
   bool wantsProfile() const {
     return options.profile.format != Format::None || !options.profile.tracePath.empty();
   }
@@ -89,8 +68,8 @@ private:
   Error execute() {
     if (wantsProfile() && !options.verify && job.outputPaths.empty())
       return Error::success();
-    Device *device = gpu ? gpu.get() : simulated.get();
-    Expected<std::unique_ptr<Module>> module = device->load(bytes);
+    Device *device = opened.device.get();
+    Expected<std::unique_ptr<Module>> module = device->load(opened.codeObject);
     if (!module)
       return module.takeError();
     if (Error error = fillInputs(job, options.function))
@@ -122,11 +101,13 @@ private:
   Error profile() {
     if (!wantsProfile())
       return Error::success();
+    HipDevice *gpu = opened.gpu;
     // On hardware the values matter, since zeros draw less power and so run at a higher clock.
     if (Error error = gpu ? fillInputs(job, options.function) : Error::success())
       return error;
-    Expected<Profile> profile = gpu ? measureProfile(bytes, job, *gpu, options.profile)
-                                    : modelProfile(bytes, job, *chip, simulator, options.profile);
+    Expected<Profile> profile =
+        gpu ? measureProfile(opened.codeObject, job, *gpu, options.profile)
+            : modelProfile(opened.codeObject, job, *opened.chip, opened.simulator, options.profile);
     if (!profile)
       return profile.takeError();
     raw_string_ostream text(profileText);
@@ -147,17 +128,10 @@ private:
     return Error::success();
   }
 
-  StringRef bytes;
-  const CodeObject &codeObject;
+  OpenedDevice opened;
   Job job;
   const RunOptions &options;
   raw_ostream &report;
-
-  /// Either the GPU, or the other three.
-  std::unique_ptr<HipDevice> gpu;
-  std::unique_ptr<Device> simulated;
-  const Chip *chip = nullptr;
-  SimulatorOptions simulator = options.simulator;
 
   std::string profileText;
   std::vector<Array> outputs;
@@ -182,14 +156,14 @@ static Expected<Job> createJob(const CodeObject &codeObject, const RunOptions &o
 }
 
 Error ck::runCodeObject(StringRef bytes, const RunOptions &options, raw_ostream &report) {
-  Expected<CodeObject> codeObject = CodeObject::parse(bytes);
+  Expected<OpenedDevice> opened = openDevice(bytes, options, "; --device sim runs without one");
+  if (!opened)
+    return opened.takeError();
+  Expected<CodeObject> codeObject = CodeObject::parse(opened->codeObject);
   if (!codeObject)
     return codeObject.takeError();
-  if (!options.expectedChip.empty() && options.expectedChip != codeObject->chipName())
-    return createStringError("the code object is for " + codeObject->chipName() + ", not " +
-                             options.expectedChip);
   Expected<Job> job = createJob(*codeObject, options);
   if (!job)
     return job.takeError();
-  return Runner(bytes, *codeObject, std::move(*job), options, report).run();
+  return Runner(std::move(*opened), std::move(*job), options, report).run();
 }

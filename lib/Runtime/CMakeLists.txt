@@ -1,2 +1,3 @@
-ck_library(CKRuntime Array.cpp BufferLayout.cpp Call.cpp DeviceCall.cpp ElementType.cpp Hip.cpp Npy.cpp
+ck_library(CKRuntime Array.cpp BufferLayout.cpp Call.cpp DeviceCall.cpp ElementType.cpp Executable.cpp
+  Hip.cpp Npy.cpp
   LINK CKCodeObject ${CMAKE_DL_LIBS})

@@ -28,6 +28,13 @@ std::string ck::printParameter(const Parameter &parameter) {
 
 namespace {
 
+/// Frameworks give any stride to a dimension that is never stepped along.
+bool reachSameElements(const Shape &shape, const Shape &a, const Shape &b) {
+  return a.size() == shape.size() && b.size() == shape.size() &&
+         (is_contained(shape, 0) ||
+          all_of(seq(shape.size()), [&](size_t i) { return shape[i] == 1 || a[i] == b[i]; }));
+}
+
 /// Keeps the first failure and carries on with harmless values, so that each step reads straight.
 class Binder {
 public:
@@ -45,7 +52,8 @@ public:
         if (argument.strides.empty())
           argument.strides = chooseStrides(parameter, argument.sizes, stridePadding);
       for (const Requirement &requirement : function.requirements)
-        require(value(requirement.holds) != 0, requirement.message + describeShapes());
+        if (value(requirement.holds) == 0)
+          require(false, requirement.message + describeShapes());
       addBuffers();
       for (const Launch &launch : function.launches)
         addLaunch(launch);
@@ -71,6 +79,7 @@ private:
 
   Shape values(ArrayRef<Expr> exprs) {
     Shape result;
+    result.reserve(exprs.size());
     for (const Expr &expr : exprs)
       result.push_back(value(expr));
     return result;
@@ -85,9 +94,9 @@ private:
 
   void checkShape(size_t index, const Parameter &parameter) {
     const Shape &given = arguments[index].sizes;
-    require(given.size() == parameter.shape.size() && given == values(parameter.shape),
-            formatv("argument {0} is {1}, but its array has the shape {2}", index,
-                    printParameter(parameter), printShape(given)));
+    if (given.size() != parameter.shape.size() || given != values(parameter.shape))
+      require(false, formatv("argument {0} is {1}, but its array has the shape {2}", index,
+                             printParameter(parameter), printShape(given)));
   }
 
   Shape chooseStrides(const Parameter &parameter, const Shape &shape, int64_t padding) {
@@ -131,9 +140,10 @@ private:
     for (auto [index, parameter, argument] : enumerate(function.arguments, arguments)) {
       Shape required =
           parameter.strides.empty() ? rowMajorStrides(argument.sizes) : values(parameter.strides);
-      require(argument.strides == required,
-              "argument " + Twine(index) + " has other strides than its type");
-      addBuffer(parameter, "argument " + Twine(index), argument.sizes, argument.strides);
+      if (!reachSameElements(argument.sizes, argument.strides, required))
+        require(false, formatv("argument {0} has the strides {1}, but its type needs {2}", index,
+                               printShape(argument.strides), printShape(required)));
+      addBuffer(parameter, "argument " + Twine(index), argument.sizes, std::move(required));
     }
     for (auto [index, parameter] : enumerate(function.results)) {
       Shape shape = values(parameter.shape);
@@ -177,8 +187,9 @@ private:
     CallLaunch &bound = call.launches.emplace_back(CallLaunch{launch.kernel});
     for (size_t i : seq(grid.size())) {
       // A dispatch packet counts its grid in lanes, in 32 bits.
-      require(isUInt<32>(SaturatingMultiply<uint64_t>(grid[i], launch.block[i])),
-              "a grid of " + printShape(grid) + " workgroups is more than one launch can hold");
+      if (!isUInt<32>(SaturatingMultiply<uint64_t>(grid[i], launch.block[i])))
+        require(false,
+                "a grid of " + printShape(grid) + " workgroups is more than one launch can hold");
       bound.grid[i] = grid[i];
       bound.block[i] = launch.block[i];
     }

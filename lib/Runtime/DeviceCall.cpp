@@ -1,7 +1,8 @@
 #include "ck/Runtime/DeviceCall.h"
 
+#include "ck/Runtime/Executable.h"
+
 #include "llvm/ADT/STLExtras.h"
-#include "llvm/Support/MathExtras.h"
 
 using namespace ck;
 using namespace llvm;
@@ -37,22 +38,10 @@ Error DeviceCall::zeroCounters() {
   return Error::success();
 }
 
-Error DeviceCall::run() {
-  for (const CallLaunch &next : call.launches)
-    if (Error error = launch(next))
-      return error;
-  return Error::success();
-}
+Error DeviceCall::run() { return launch(call.launches); }
 
-Error DeviceCall::launch(const CallLaunch &launch) {
-  SmallVector<uint8_t, 128> segment;
-  for (const LaunchArgument &argument : launch.arguments) {
-    uint64_t value = argument.value + (argument.buffer ? addresses[*argument.buffer] : 0);
-    segment.resize(alignTo(segment.size(), argument.bytes));
-    for (unsigned byte = 0; byte < argument.bytes; ++byte)
-      segment.push_back(value >> (8 * byte));
-  }
-  return module.launch({launch.kernel, launch.grid, launch.block, launch.dynamicLdsBytes, segment});
+Error DeviceCall::launch(ArrayRef<CallLaunch> launches) {
+  return enqueue(module, launches, [&](size_t buffer) { return addresses[buffer]; });
 }
 
 Error DeviceCall::write(size_t buffer, const Array &array) {

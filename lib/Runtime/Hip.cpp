@@ -1,140 +1,116 @@
 #include "ck/Runtime/Hip.h"
 
+#include "HipLibrary.h"
+
+#include "ck/CodeObject/CodeObject.h"
+
 #include "llvm/ADT/ScopeExit.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/StringMap.h"
 #include "llvm/Support/FormatVariadic.h"
 
-#include <dlfcn.h>
-
 using namespace ck;
+using namespace ck::hip;
 using namespace llvm;
 
 namespace {
 
-/// `hipDeviceProp_t` as HIP 5 declares it. Later headers rename the call, and later libraries keep
-/// this layout under the old name.
-struct DeviceProperties {
-  alignas(8) std::array<char, 396> before;
-  std::array<char, 256> gcnArchName;
-  std::array<char, 1024> after;
-};
+Expected<const Library &> loadLibrary() {
+  static const Library *library = []() -> const Library * {
+    // A copy that the process already has comes first, since the caller's streams belong to it.
+    // The library brings an LLVM of its own, so its symbols stay local, and it is never closed,
+    // since it leaves threads behind.
+    for (int mode : {RTLD_NOLOAD, 0})
+      for (const char *name :
+           {"libamdhip64.so.7", "libamdhip64.so.6", "libamdhip64.so.5", "libamdhip64.so"})
+        if (void *handle = dlopen(name, RTLD_LAZY | RTLD_LOCAL | mode))
+          return new Library(handle);
+    return nullptr;
+  }();
+  if (!library)
+    return createStringError("cannot load libamdhip64.so.5, .6 or .7; install ROCm, or add its lib "
+                             "folder to LD_LIBRARY_PATH");
+  return *library;
+}
 
-/// The entry points of hip_runtime_api.h that we use, which are the same in HIP 5, 6 and 7.
-/// Handles are pointers, and device addresses are passed as integers of the same size.
-class Library {
-  template <typename... Parameters>
-  struct Entry {
-    const Library &library;
-    const char *name;
-    void *address = dlsym(library.handle, name);
+struct Gpu {
+  const Library &hip;
+  int ordinal;
 
-    Error operator()(Parameters... arguments) const {
-      if (!address)
-        return createStringError(formatv("the HIP library has no {0}", name));
-      int status = reinterpret_cast<int (*)(Parameters...)>(address)(arguments...);
-      if (status == 0)
-        return Error::success();
-      auto *describe =
-          reinterpret_cast<const char *(*)(int)>(dlsym(library.handle, "hipGetErrorName"));
-      return createStringError(
-          formatv("{0} failed with {1}", name, describe ? describe(status) : itostr(status)));
-    }
-  };
+  /// HIP allocates, loads and finds the default stream on the thread's current GPU.
+  Error with(function_ref<Error()> action) const {
+    int before = 0;
+    if (Error error = hip.getDevice(&before))
+      return error;
+    if (before == ordinal)
+      return action();
+    if (Error error = hip.setDevice(ordinal))
+      return error;
+    Error error = action();
+    return joinErrors(std::move(error), hip.setDevice(before));
+  }
 
-  void *handle;
-
-public:
-  explicit Library(void *handle) : handle(handle) {}
-  Library(const Library &) = delete;
-
-  Entry<int *> getDeviceCount{*this, "hipGetDeviceCount"};
-  Entry<DeviceProperties *, int> getDeviceProperties{*this, "hipGetDeviceProperties"};
-  Entry<int> setDevice{*this, "hipSetDevice"};
-  Entry<> synchronize{*this, "hipDeviceSynchronize"};
-  Entry<DeviceAddress *, size_t> allocate{*this, "hipMalloc"};
-  Entry<DeviceAddress> release{*this, "hipFree"};
-  Entry<DeviceAddress, const void *, size_t> copyToDevice{*this, "hipMemcpyHtoD"};
-  Entry<void *, DeviceAddress, size_t> copyToHost{*this, "hipMemcpyDtoH"};
-  Entry<DeviceAddress, int, size_t> fill{*this, "hipMemset"};
-  Entry<void **, const void *> loadModule{*this, "hipModuleLoadData"};
-  Entry<void *> unloadModule{*this, "hipModuleUnload"};
-  Entry<void **, void *, const char *> getFunction{*this, "hipModuleGetFunction"};
-  /// The function, the grid, the block, LDS bytes, the stream, and two ways to pass arguments.
-  Entry<void *, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, void *,
-        void **, const uintptr_t *>
-      launch{*this, "hipModuleLaunchKernel"};
-  Entry<void **> createEvent{*this, "hipEventCreate"};
-  Entry<void *> destroyEvent{*this, "hipEventDestroy"};
-  Entry<void *, void *> recordEvent{*this, "hipEventRecord"};
-  Entry<void *> waitForEvent{*this, "hipEventSynchronize"};
-  Entry<float *, void *, void *> millisecondsBetween{*this, "hipEventElapsedTime"};
+  Error call(const auto &entry, auto... arguments) const {
+    return with([&] { return entry(arguments...); });
+  }
 };
 
 class HipModule final : public Module {
 public:
-  HipModule(const Library &hip, StringRef codeObject) : hip(hip), image(codeObject) {}
+  HipModule(Gpu gpu, StringRef codeObject) : gpu(gpu), image(codeObject) {}
   ~HipModule() override {
     if (!handle)
       return;
-    consumeError(hip.synchronize());
-    consumeError(hip.unloadModule(handle));
+    consumeError(gpu.call(gpu.hip.synchronize));
+    consumeError(gpu.call(gpu.hip.unloadModule, handle));
   }
 
-  Error load() { return hip.loadModule(&handle, image.data()); }
+  /// Finds every kernel now, so that launching changes nothing here.
+  Error load() {
+    // HIP is given no size, so it must not see a file that is cut short.
+    Expected<CodeObject> parsed = CodeObject::parse(image);
+    if (!parsed)
+      return parsed.takeError();
+    if (Error error = gpu.call(gpu.hip.loadModule, &handle, image.data()))
+      return error;
+    for (const Kernel &kernel : parsed->kernels())
+      if (Error error =
+              gpu.call(gpu.hip.getFunction, &functions[kernel.name], handle, kernel.name.c_str()))
+        return error;
+    return Error::success();
+  }
 
   Error launch(const Dispatch &dispatch) override {
-    void *&function = functions[dispatch.kernel];
+    void *function = functions.lookup(dispatch.kernel);
     if (!function)
-      if (Error error = hip.getFunction(&function, handle, dispatch.kernel.str().c_str()))
-        return error;
-    // HIP_LAUNCH_PARAM_BUFFER_POINTER, HIP_LAUNCH_PARAM_BUFFER_SIZE and HIP_LAUNCH_PARAM_END.
-    enum : uintptr_t { BufferPointer = 1, BufferSize = 2, End = 3 };
+      return createStringError("the code object has no kernel '" + dispatch.kernel + "'");
     size_t bytes = dispatch.arguments.size();
     const uintptr_t extra[] = {BufferPointer,
                                reinterpret_cast<uintptr_t>(dispatch.arguments.data()), BufferSize,
                                reinterpret_cast<uintptr_t>(&bytes), End};
     const auto &grid = dispatch.grid, &block = dispatch.block;
-    return hip.launch(function, grid[0], grid[1], grid[2], block[0], block[1], block[2],
-                      dispatch.dynamicLdsBytes, nullptr, nullptr, extra);
+    return gpu.call(gpu.hip.launch, function, grid[0], grid[1], grid[2], block[0], block[1],
+                    block[2], dispatch.dynamicLdsBytes, dispatch.stream, nullptr, &extra[0]);
   }
 
 private:
-  const Library &hip;
+  Gpu gpu;
   /// HIP may read the code object for as long as the module is loaded.
   std::string image;
   void *handle = nullptr;
   StringMap<void *> functions;
 };
 
-/// Everything goes to the null stream, where copies wait for earlier launches.
 class LoadedHipDevice final : public HipDevice {
 public:
-  LoadedHipDevice(void *library, StringRef chip) : hip(library), chip(chip) {}
-
-  Error select() {
-    int count = 0;
-    if (Error error = hip.getDeviceCount(&count))
-      return createStringError("HIP finds no GPU (" + toString(std::move(error)) + ")");
-    SmallVector<std::string> found;
-    for (int index = 0; index < count; ++index) {
-      DeviceProperties properties{};
-      if (Error error = hip.getDeviceProperties(&properties, index))
-        return error;
-      // Such as "gfx942:sramecc+:xnack-".
-      found.emplace_back(StringRef(properties.gcnArchName.data()).split(':').first);
-      if (found.back() == chip)
-        return hip.setDevice(index);
-    }
-    return createStringError("the code is for " + chip + ", but HIP finds " +
-                             (found.empty() ? "no GPU" : "only " + join(found, ", ")));
-  }
+  LoadedHipDevice(Gpu gpu, StringRef chip) : gpu(gpu), chip(chip) {}
 
   StringRef name() const override { return "hip"; }
   StringRef chipName() const override { return chip; }
+  int ordinal() const override { return gpu.ordinal; }
 
   Expected<std::unique_ptr<Module>> load(StringRef codeObject) override {
-    auto module = std::make_unique<HipModule>(hip, codeObject);
+    auto module = std::make_unique<HipModule>(gpu, codeObject);
     if (Error error = module->load())
       return error;
     return module;
@@ -142,23 +118,29 @@ public:
 
   Expected<DeviceAddress> allocate(uint64_t bytes) override {
     DeviceAddress address = 0;
-    if (Error error = hip.allocate(&address, bytes))
+    if (Error error = gpu.call(hip.allocate, &address, bytes))
       return createStringError(
           formatv("cannot allocate {0} bytes: {1}", bytes, toString(std::move(error))));
     return address;
   }
 
-  void release(DeviceAddress address) override { consumeError(hip.release(address)); }
+  void release(DeviceAddress address) override { consumeError(gpu.call(hip.release, address)); }
 
   Error write(DeviceAddress to, ArrayRef<uint8_t> from) override {
-    return from.empty() ? hip.synchronize() : hip.copyToDevice(to, from.data(), from.size());
+    return finish(from.empty() ? Error::success()
+                               : gpu.call(hip.copyToDevice, to, from.data(), from.size()));
   }
 
   Error read(DeviceAddress from, MutableArrayRef<uint8_t> to) override {
-    return to.empty() ? hip.synchronize() : hip.copyToHost(to.data(), from, to.size());
+    return finish(to.empty() ? Error::success()
+                             : gpu.call(hip.copyToHost, to.data(), from, to.size()));
   }
 
-  Error zero(DeviceAddress address, uint64_t bytes) override { return hip.fill(address, 0, bytes); }
+  Error zero(DeviceAddress address, uint64_t bytes) override {
+    return finish(gpu.call(hip.fill, address, 0, bytes));
+  }
+
+  Error synchronize() override { return gpu.call(hip.synchronize); }
 
   Expected<double> time(function_ref<Error()> enqueue) override {
     void *start = nullptr, *stop = nullptr;
@@ -177,28 +159,67 @@ public:
         [&] { return hip.waitForEvent(stop); },
         [&] { return hip.millisecondsBetween(&milliseconds, start, stop); }};
     for (const auto &step : steps)
-      if (Error error = step())
+      if (Error error = gpu.with(step))
         return error;
     return 1e3 * milliseconds;
   }
 
 private:
-  Library hip;
+  /// `hipMemset` may return early, and a non-blocking stream would not wait for it.
+  Error finish(Error error) {
+    return error ? std::move(error) : gpu.call(hip.waitForStream, nullptr);
+  }
+
+  Gpu gpu;
+  const Library &hip = gpu.hip;
   std::string chip;
 };
 
+/// `pick` is given the chip of each GPU and the number of the current one.
+Expected<std::unique_ptr<HipDevice>>
+openPicked(function_ref<Expected<int>(ArrayRef<std::string>, int)> pick) {
+  Expected<const Library &> hip = loadLibrary();
+  if (!hip)
+    return hip.takeError();
+  int count = 0, ordinal = 0;
+  if (Error error = hip->getDeviceCount(&count))
+    return createStringError("HIP finds no GPU (" + toString(std::move(error)) + ")");
+  if (count == 0)
+    return createStringError("HIP finds no GPU");
+  SmallVector<std::string> found;
+  for (int index = 0; index < count; ++index) {
+    DeviceProperties properties{};
+    if (Error error = hip->getDeviceProperties(&properties, index))
+      return error;
+    // Such as "gfx942:sramecc+:xnack-".
+    found.emplace_back(StringRef(properties.gcnArchName.data()).split(':').first);
+  }
+  if (Error error = hip->getDevice(&ordinal))
+    return error;
+  if (Error error = pick(found, ordinal).moveInto(ordinal))
+    return error;
+  return std::make_unique<LoadedHipDevice>(Gpu{*hip, ordinal}, found[ordinal]);
+}
+
 } // namespace
 
-Expected<std::unique_ptr<HipDevice>> ck::openHipDevice(StringRef chip) {
-  // Only the development package has the name without a version. The library brings an LLVM of its
-  // own, so its symbols stay local, and it is never closed, since it leaves threads behind.
-  for (const char *name : {"libamdhip64.so.7", "libamdhip64.so.6", "libamdhip64.so.5"})
-    if (void *library = dlopen(name, RTLD_LAZY | RTLD_LOCAL)) {
-      auto device = std::make_unique<LoadedHipDevice>(library, chip);
-      if (Error error = device->select())
-        return error;
-      return device;
-    }
-  return createStringError("cannot load libamdhip64.so.5, .6 or .7; install ROCm, or add its lib "
-                           "folder to LD_LIBRARY_PATH");
+Expected<std::unique_ptr<HipDevice>> ck::openHipDevice(StringRef chips) {
+  return openPicked([&](ArrayRef<std::string> found, int current) -> Expected<int> {
+    auto isWanted = [&](StringRef chip) { return is_contained(split(chips, ','), chip); };
+    if (isWanted(found[current]))
+      return current;
+    if (const auto *first = find_if(found, isWanted); first != found.end())
+      return first - found.begin();
+    return createStringError("the code is for " + chips + ", but HIP finds only " +
+                             join(found, ", "));
+  });
+}
+
+Expected<std::unique_ptr<HipDevice>> ck::openHipDevice(int ordinal) {
+  return openPicked([&](ArrayRef<std::string> found, int current) -> Expected<int> {
+    if (ordinal < -1 || std::cmp_greater_equal(ordinal, found.size()))
+      return createStringError(
+          formatv("there is no GPU number {0}; HIP finds {1}", ordinal, found.size()));
+    return ordinal == -1 ? current : ordinal;
+  });
 }

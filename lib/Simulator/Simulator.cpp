@@ -8,6 +8,7 @@
 #include "llvm/Support/FormatVariadic.h"
 
 #include <cstring>
+#include <mutex>
 
 using namespace ck;
 using namespace ck::sim;
@@ -108,6 +109,7 @@ public:
   llvm::Expected<std::unique_ptr<Module>> load(StringRef codeObject) override;
 
   llvm::Expected<DeviceAddress> allocate(uint64_t bytes) override {
+    std::scoped_lock lock(mutex);
     llvm::Expected<Allocation> allocation = memory.allocate(bytes);
     if (!allocation)
       return allocation.takeError();
@@ -115,7 +117,10 @@ public:
       std::memset(allocation->host, 0xff, bytes);
     return allocation->address;
   }
-  void release(DeviceAddress address) override { memory.release(address); }
+  void release(DeviceAddress address) override {
+    std::scoped_lock lock(mutex);
+    memory.release(address);
+  }
 
   llvm::Error write(DeviceAddress to, llvm::ArrayRef<uint8_t> from) override {
     return visit(to, from.size(), [&](auto bytes) { llvm::copy(from, bytes.begin()); });
@@ -131,10 +136,13 @@ public:
   const SimulatorOptions options;
   const LaunchHandler handler;
   Memory memory;
+  /// Callers take turns, so a launch has the device to itself.
+  std::recursive_mutex mutex;
 
 private:
   llvm::Error visit(DeviceAddress address, uint64_t bytes,
                     llvm::function_ref<void(llvm::MutableArrayRef<uint8_t>)> action) {
+    std::scoped_lock lock(mutex);
     auto view = memory.view(address, bytes);
     if (!view)
       return view.takeError();
@@ -162,6 +170,7 @@ public:
 
 private:
   llvm::Error run(const Kernel &kernel, const Dispatch &dispatch) {
+    std::scoped_lock lock(device.mutex);
     const Chip &chip = device.chip;
     if (llvm::Error error = checkDispatch(dispatch, kernel, chip))
       return error;
@@ -210,6 +219,7 @@ llvm::Expected<std::unique_ptr<Module>> Simulator::load(StringRef codeObject) {
   if (object->chipName() != chip.name)
     return failure("the code object is for {0}, but the device is a {1}", object->chipName(),
                    chip.name);
+  std::scoped_lock lock(mutex);
   llvm::Expected<Allocation> image = memory.allocate(object->image().size());
   if (!image)
     return image.takeError();

@@ -1,7 +1,8 @@
 // HIP's entry points on top of the simulator.
 //
 // FAKE_HIP_CHIPS lists its GPUs, such as "gfx1100,gfx942". Each launch takes 10 microseconds by its
-// events, and is logged to standard error with its first argument.
+// events, and is logged to standard error with its first argument and its stream. With
+// FAKE_HIP_IDLE set, launches do nothing at all, which leaves only the host's share of a call.
 
 #include "ck/Simulator/Simulator.h"
 
@@ -13,6 +14,7 @@
 #include <hip/hip_runtime_api.h>
 
 #include <deque>
+#include <map>
 
 struct ihipModuleSymbol_t { // NOLINT(readability-identifier-naming): HIP's names.
   ck::Module &module;
@@ -28,16 +30,26 @@ struct ihipEvent_t { // NOLINT(readability-identifier-naming)
   unsigned launches = 0;
 };
 
+/// How often the host has waited for the device.
+unsigned fakeHipWaits = 0;
+
 namespace {
 
-std::unique_ptr<ck::Device> device;
 unsigned launches = 0;
+thread_local int current = 0;
 
 llvm::SmallVector<llvm::StringRef> chips() {
   llvm::SmallVector<llvm::StringRef> names;
   if (const char *list = std::getenv("FAKE_HIP_CHIPS"))
     llvm::SplitString(list, names, ",");
   return names;
+}
+
+ck::Device &device() {
+  static auto &devices = *new std::map<int, std::unique_ptr<ck::Device>>;
+  if (!devices[current])
+    devices[current] = cantFail(ck::createSimulator(cantFail(ck::findChip(chips()[current]))));
+  return *devices[current];
 }
 
 hipError_t statusOf(llvm::Error error) {
@@ -68,33 +80,44 @@ hipError_t hipGetDeviceProperties(hipDeviceProp_t *prop, int deviceId) {
 }
 
 hipError_t hipSetDevice(int deviceId) {
-  return statusOf(ck::createSimulator(cantFail(ck::findChip(chips()[deviceId]))).moveInto(device));
+  current = deviceId;
+  return hipSuccess;
 }
 
-hipError_t hipDeviceSynchronize() { return hipSuccess; }
+hipError_t hipGetDevice(int *deviceId) {
+  *deviceId = current;
+  return hipSuccess;
+}
+
+hipError_t hipStreamSynchronize(hipStream_t stream) { return hipDeviceSynchronize(); }
+
+hipError_t hipDeviceSynchronize() {
+  ++fakeHipWaits;
+  return hipSuccess;
+}
 
 hipError_t hipMalloc(void **ptr, size_t size) {
   ck::DeviceAddress address = 0;
-  hipError_t status = statusOf(device->allocate(size).moveInto(address));
+  hipError_t status = statusOf(device().allocate(size).moveInto(address));
   *ptr = llvm::bit_cast<void *>(address);
   return status;
 }
 
 hipError_t hipFree(void *ptr) {
-  device->release(addressOf(ptr));
+  device().release(addressOf(ptr));
   return hipSuccess;
 }
 
 hipError_t hipMemcpyHtoD(hipDeviceptr_t dst, void *src, size_t sizeBytes) {
-  return statusOf(device->write(addressOf(dst), {static_cast<uint8_t *>(src), sizeBytes}));
+  return statusOf(device().write(addressOf(dst), {static_cast<uint8_t *>(src), sizeBytes}));
 }
 
 hipError_t hipMemcpyDtoH(void *dst, hipDeviceptr_t src, size_t sizeBytes) {
-  return statusOf(device->read(addressOf(src), {static_cast<uint8_t *>(dst), sizeBytes}));
+  return statusOf(device().read(addressOf(src), {static_cast<uint8_t *>(dst), sizeBytes}));
 }
 
 hipError_t hipMemset(void *dst, int value, size_t sizeBytes) {
-  return statusOf(device->write(addressOf(dst), std::vector<uint8_t>(sizeBytes, value)));
+  return statusOf(device().write(addressOf(dst), std::vector<uint8_t>(sizeBytes, value)));
 }
 
 hipError_t hipModuleLoadData(hipModule_t *module, const void *image) {
@@ -103,7 +126,7 @@ hipError_t hipModuleLoadData(hipModule_t *module, const void *image) {
   llvm::StringRef bytes(static_cast<const char *>(image),
                         header.e_shoff + size_t{header.e_shnum} * header.e_shentsize);
   *module = new ihipModule_t;
-  return statusOf(device->load(bytes).moveInto((*module)->loaded));
+  return statusOf(device().load(bytes).moveInto((*module)->loaded));
 }
 
 hipError_t hipModuleUnload(hipModule_t module) {
@@ -123,8 +146,11 @@ hipError_t hipModuleLaunchKernel(hipFunction_t f, unsigned gridDimX, unsigned gr
   if (kernelParams || extra[0] != HIP_LAUNCH_PARAM_BUFFER_POINTER ||
       extra[2] != HIP_LAUNCH_PARAM_BUFFER_SIZE || extra[4] != HIP_LAUNCH_PARAM_END)
     return hipErrorInvalidValue;
+  if (static const bool isIdle = std::getenv("FAKE_HIP_IDLE"); isIdle)
+    return hipSuccess;
   llvm::ArrayRef arguments(static_cast<uint8_t *>(extra[1]), *static_cast<size_t *>(extra[3]));
-  llvm::errs() << llvm::formatv("fake HIP: launch {0} of {1} on {2:x}\n", ++launches, f->name,
+  llvm::errs() << llvm::formatv("fake HIP: launch {0} of {1} in stream {2} on {3:x}\n", ++launches,
+                                f->name, addressOf(stream),
                                 llvm::support::endian::read64le(arguments.data()));
   return statusOf(f->module.launch({f->name,
                                     {gridDimX, gridDimY, gridDimZ},

@@ -1,6 +1,7 @@
 // Compiles a file of linalg, or of tile programs, to an AMDGPU code object.
 
 #include "../common/CompileFlags.h"
+#include "../common/Tools.h"
 
 #include "llvm/Support/Error.h"
 #include "llvm/Support/InitLLVM.h"
@@ -16,7 +17,7 @@ static int report(Error error) {
   return 1;
 }
 
-int main(int argc, char **argv) {
+int ck::compileMain(int argc, char **argv) {
   InitLLVM init(argc, argv);
   CompileFlags flags;
   flags.target.setNumOccurrencesFlag(cl::Required);
@@ -30,7 +31,9 @@ int main(int argc, char **argv) {
                  clEnumValN(Emit::Assembly, "asm", "Its assembly"),
                  clEnumValN(Emit::LLVM, "llvm", "LLVM IR"),
                  clEnumValN(Emit::MLIR, "mlir", "A gpu.binary and its launches"),
-                 clEnumValN(Emit::Plan, "plan", "The launch plan, as JSON")));
+                 clEnumValN(Emit::Plan, "plan", "The launch plan, as JSON"),
+                 clEnumValN(Emit::Iree, "iree",
+                            "The same program for iree-compile, with our kernels in it")));
   cl::HideUnrelatedOptions(flags.category);
   cl::ParseCommandLineOptions(argc, argv, "Compiles linalg to an AMDGPU code object\n");
   if (output.empty() && emit == Emit::CodeObject)
@@ -39,7 +42,7 @@ int main(int argc, char **argv) {
   auto file = MemoryBuffer::getFileOrSTDIN(input);
   if (!file)
     return report(createFileError(input, file.getError()));
-  SourceModule source(std::move(*file));
+  SourceModule source(std::move(*file), emit);
   if (!source.get())
     return 1;
   FailureOr<std::string> result = compile(source.get(), flags.options(), emit);

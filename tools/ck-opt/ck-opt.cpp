@@ -1,8 +1,8 @@
 // Runs the compiler's passes, alone or as --ck-compile, on MLIR.
 
-#include "../common/Source.h"
+#include "../common/Tools.h"
 
-#include "ck/Compiler/Compiler.h"
+#include "ck/Compiler/Source.h"
 
 #include "mlir/Support/FileUtilities.h"
 #include "mlir/Tools/mlir-opt/MlirOptMain.h"
@@ -13,7 +13,7 @@
 
 using namespace mlir;
 
-int main(int argc, char **argv) {
+int ck::optMain(int argc, char **argv) {
   llvm::InitLLVM init(argc, argv);
   DialectRegistry registry;
   ck::registerDialects(registry);

@@ -1,5 +1,8 @@
 // Runs a code object on a GPU or in the simulator. docs/running.md describes the options.
 
+#include "../common/Tools.h"
+
+#include "ck/CodeObject/Bundle.h"
 #include "ck/Runner/Runner.h"
 
 #if CK_ENABLE_COMPILER
@@ -7,7 +10,6 @@
 #include "ck/Reference/Reference.h"
 #endif
 
-#include "llvm/BinaryFormat/ELF.h"
 #include "llvm/Support/CommandLine.h"
 #include "llvm/Support/InitLLVM.h"
 #include "llvm/Support/MemoryBuffer.h"
@@ -110,8 +112,7 @@ struct Flags {
 };
 
 bool isCodeObject(const MemoryBuffer &file) {
-  return file.getBuffer().starts_with(ELF::ElfMagic) ||
-         file.getBufferIdentifier().ends_with(".hsaco");
+  return isCompiled(file.getBuffer()) || file.getBufferIdentifier().ends_with(".hsaco");
 }
 
 #if CK_ENABLE_COMPILER
@@ -157,7 +158,7 @@ Error run(Flags &flags) {
 
 } // namespace
 
-int main(int argc, char **argv) {
+int ck::runMain(int argc, char **argv) {
   InitLLVM init(argc, argv);
   Flags flags;
   SmallVector<const cl::OptionCategory *> shown{&flags.general, &flags.raw, &flags.timing,

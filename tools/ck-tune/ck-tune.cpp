@@ -1,6 +1,7 @@
 // Times configs for each matrix product of a file, and saves the best for `ck-compile --configs`.
 
 #include "../common/CompileFlags.h"
+#include "../common/Tools.h"
 
 #include "ck/Tuner/Tuner.h"
 
@@ -72,7 +73,7 @@ Error run(const Flags &flags) {
 
 } // namespace
 
-int main(int argc, char **argv) {
+int ck::tuneMain(int argc, char **argv) {
   InitLLVM init(argc, argv);
   Flags flags;
   flags.compile.target.setNumOccurrencesFlag(cl::Required);

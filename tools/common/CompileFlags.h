@@ -1,24 +1,20 @@
-// The compiler's flags, and the reading of its input, for ck-compile and ck-run.
+// The compiler's flags, for the tools that compile.
 
 #ifndef CK_TOOLS_COMMON_COMPILEFLAGS_H
 #define CK_TOOLS_COMMON_COMPILEFLAGS_H
 
-#include "Source.h"
+#include "ck/Compiler/Source.h"
 
-#include "ck/Compiler/Compiler.h"
-
-#include "mlir/IR/Diagnostics.h"
-#include "mlir/Parser/Parser.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/CommandLine.h"
-#include "llvm/Support/SourceMgr.h"
 
 namespace ck {
 
 struct CompileFlags {
   llvm::cl::OptionCategory category{"Compiling"};
-  llvm::cl::opt<std::string> target{"target", llvm::cl::cat(category), llvm::cl::value_desc("chip"),
-                                    llvm::cl::desc("The chip, such as gfx942")};
+  llvm::cl::opt<std::string> target{
+      "target", llvm::cl::cat(category), llvm::cl::value_desc("chip"),
+      llvm::cl::desc("The chip, such as gfx942, or several: gfx942,gfx1201")};
   llvm::cl::list<std::string> config{
       "config", llvm::cl::cat(category), llvm::cl::value_desc("KEY=VALUE,..."),
       llvm::cl::desc("For every matrix product; other keys are chosen")};
@@ -34,31 +30,6 @@ struct CompileFlags {
   CompileOptions options() const {
     return {target, llvm::join(config, ","), computeUnits, explain, configs};
   }
-};
-
-/// A module read from text or bytecode. Diagnostics go to standard error, with their source line.
-class SourceModule {
-public:
-  explicit SourceModule(std::unique_ptr<llvm::MemoryBuffer> file) {
-    file = prepareSource(std::move(file));
-    if (!file)
-      return;
-    mlir::DialectRegistry registry;
-    registerDialects(registry);
-    context.appendDialectRegistry(registry);
-    context.printOpOnDiagnostic(false);
-    sources.AddNewSourceBuffer(std::move(file), llvm::SMLoc());
-    module = mlir::parseSourceFile<mlir::ModuleOp>(sources, &context);
-  }
-
-  /// Null if the input is not valid.
-  mlir::ModuleOp get() const { return module.get(); }
-
-private:
-  mlir::MLIRContext context{mlir::MLIRContext::Threading::DISABLED};
-  llvm::SourceMgr sources;
-  mlir::SourceMgrDiagnosticHandler diagnostics{sources, &context};
-  mlir::OwningOpRef<mlir::ModuleOp> module;
 };
 
 } // namespace ck

@@ -11,9 +11,10 @@
 
 namespace ck {
 
-enum class Emit : uint8_t { CodeObject, Assembly, LLVM, MLIR, Plan };
+enum class Emit : uint8_t { CodeObject, Assembly, LLVM, MLIR, Plan, Iree };
 
 struct CompileOptions {
+  /// A chip. For a code object it may be several, as in "gfx942,gfx1201", which gives a bundle.
   std::string target;
   /// `KEY=VALUE,...`, applied to every kernel. Keys that are left out are chosen.
   std::string config;
@@ -23,13 +24,21 @@ struct CompileOptions {
   bool explain = false;
   /// A file that tuning has saved. Its configs are used where no other is given.
   std::string savedConfigs;
+  /// For `addPipeline`: compile only the products, convolutions and attention, with what fuses into
+  /// them, and leave all other IR to the host compiler.
+  bool offload = false;
 };
 
 /// Registers every dialect that the compiler reads or writes.
 void registerDialects(mlir::DialectRegistry &registry);
+/// The part of that which takes dialects to LLVM IR. The pipeline does this by itself.
+void registerTranslations(mlir::DialectRegistry &registry);
 
-/// Registers each pass by its name, and the whole pipeline as `ck-compile`.
+/// Registers each pass by its name, and the pipeline as `ck-compile` and `ck-offload`.
 void registerPasses();
+
+/// Adds the whole pipeline to a pass manager that runs on modules.
+void addPipeline(mlir::OpPassManager &passes, const CompileOptions &options);
 
 /// The pass that takes linalg to a `gpu.binary` and its launches, by running all the others.
 std::unique_ptr<mlir::Pass> createCompilePass(const CompileOptions &options,
@@ -39,6 +48,7 @@ std::unique_ptr<mlir::Pass> createCompilePass(const CompileOptions &options,
 void addFrontEnd(mlir::OpPassManager &passes, const CompileOptions &options);
 
 /// Compiles `module`, which it rewrites on the way. Errors go to the context's diagnostic handler.
+/// Threads may compile at once, in one context or in several. No option of LLVM is changed.
 mlir::FailureOr<std::string> compile(mlir::ModuleOp module, const CompileOptions &options,
                                      Emit emit = Emit::CodeObject);
 

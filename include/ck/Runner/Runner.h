@@ -55,15 +55,17 @@ struct RunOptions {
   FunctionOptions function;
   /// Takes the place of `function` when it names a kernel.
   RawLaunchOptions raw;
-  /// If not empty, a code object for another chip is refused.
+  /// If not empty, only these of the file's chips are run on, and one that it lacks is refused.
   std::string expectedChip;
   DeviceKind device = DeviceKind::Any;
+  /// HIP's number for the GPU to use, if it is not to be chosen.
+  std::optional<int> gpu;
   SimulatorOptions simulator;
   Verifier verify;
   ProfileOptions profile;
 };
 
-/// Output files appear only if everything succeeds.
+/// `bytes` may be a bundle. Output files appear only if everything succeeds.
 llvm::Error runCodeObject(llvm::StringRef bytes, const RunOptions &options,
                           llvm::raw_ostream &report);
 

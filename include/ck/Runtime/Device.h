@@ -24,16 +24,19 @@ struct Dispatch {
   uint32_t dynamicLdsBytes = 0;
   /// The explicit arguments, packed. The device adds the hidden ones.
   llvm::ArrayRef<uint8_t> arguments;
+  /// A `hipStream_t` of the device; null is the default stream. The simulator ignores it.
+  void *stream = nullptr;
 };
 
 /// A code object loaded on a device, which must outlive it.
 class Module {
 public:
   virtual ~Module() = default;
-  /// Launches run in order, but need not have finished on return.
+  /// The launches on a stream run in order, but need not have finished on return.
   virtual llvm::Error launch(const Dispatch &dispatch) = 0;
 };
 
+/// A device and its modules may be used from any number of threads.
 class Device {
 public:
   virtual ~Device() = default;
@@ -49,10 +52,12 @@ public:
   virtual llvm::Expected<DeviceAddress> allocate(uint64_t bytes) = 0;
   virtual void release(DeviceAddress address) = 0;
 
-  /// These three wait for earlier launches.
+  /// These three wait for earlier launches on the default stream, and are done on return.
   virtual llvm::Error write(DeviceAddress to, llvm::ArrayRef<uint8_t> from) = 0;
   virtual llvm::Error read(DeviceAddress from, llvm::MutableArrayRef<uint8_t> to) = 0;
   virtual llvm::Error zero(DeviceAddress address, uint64_t bytes) = 0;
+  /// Waits for the launches on every stream.
+  virtual llvm::Error synchronize() { return llvm::Error::success(); }
 };
 
 } // namespace ck

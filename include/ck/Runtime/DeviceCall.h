@@ -24,7 +24,7 @@ public:
   llvm::Error zeroCounters();
 
   llvm::Error run();
-  llvm::Error launch(const CallLaunch &launch);
+  llvm::Error launch(llvm::ArrayRef<CallLaunch> launches);
 
   /// `array` must have the buffer's type and shape.
   llvm::Error write(size_t buffer, const Array &array);

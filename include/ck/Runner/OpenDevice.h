@@ -1,0 +1,28 @@
+// Chooses between a GPU and the simulator, and among the members of a bundle.
+
+#ifndef CK_RUNNER_OPENDEVICE_H
+#define CK_RUNNER_OPENDEVICE_H
+
+#include "ck/Runner/Runner.h"
+#include "ck/Runtime/Hip.h"
+
+namespace ck {
+
+struct OpenedDevice {
+  std::unique_ptr<Device> device;
+  /// The part of the file that is for this device.
+  llvm::StringRef codeObject;
+  /// The same device if it is a GPU. Otherwise null, and the last two describe the simulator.
+  HipDevice *gpu = nullptr;
+  const Chip *chip = nullptr;
+  SimulatorOptions simulator;
+};
+
+/// The simulator takes a bundle's first member, with as many compute units as that was planned for.
+/// `remedy` ends the error for a GPU that was asked for and is not there.
+llvm::Expected<OpenedDevice> openDevice(llvm::StringRef file, const RunOptions &options,
+                                        llvm::StringRef remedy);
+
+} // namespace ck
+
+#endif // CK_RUNNER_OPENDEVICE_H

@@ -1,0 +1,58 @@
+#include "ck/Runner/OpenDevice.h"
+
+#include "ck/CodeObject/Bundle.h"
+#include "ck/CodeObject/CodeObject.h"
+
+#include "llvm/ADT/StringExtras.h"
+
+using namespace ck;
+using namespace llvm;
+
+static Expected<std::vector<BundleMember>> candidatesIn(StringRef file, StringRef chips) {
+  auto members = readBundle(file);
+  if (!members || chips.empty())
+    return members;
+  std::vector<BundleMember> wanted;
+  for (StringRef chip : split(chips, ',')) {
+    wanted.push_back({chip.trim().str()});
+    if (Error error = findMember(*members, chip.trim()).moveInto(wanted.back().codeObject))
+      return error;
+  }
+  return wanted;
+}
+
+static Expected<OpenedDevice> openSimulator(StringRef bytes, SimulatorOptions options) {
+  Expected<CodeObject> codeObject = CodeObject::parse(bytes);
+  if (!codeObject)
+    return codeObject.takeError();
+  Expected<const Chip &> chip = findChip(codeObject->chipName());
+  if (!chip)
+    return chip.takeError();
+  if (options.computeUnits == 0 && codeObject->plan())
+    options.computeUnits = codeObject->plan()->computeUnits;
+  auto device = createSimulator(*chip, options);
+  if (!device)
+    return device.takeError();
+  return OpenedDevice{std::move(*device), bytes, nullptr, &*chip, options};
+}
+
+Expected<OpenedDevice> ck::openDevice(StringRef file, const RunOptions &options, StringRef remedy) {
+  using Kind = RunOptions::DeviceKind;
+  auto members = candidatesIn(file, options.expectedChip);
+  if (!members)
+    return members.takeError();
+  if (options.device != Kind::Simulator) {
+    auto gpu = options.gpu ? openHipDevice(*options.gpu) : openHipDevice(chipsOf(*members));
+    if (gpu) {
+      Expected<StringRef> bytes = findMember(*members, (*gpu)->chipName());
+      if (!bytes)
+        return bytes.takeError();
+      HipDevice *device = gpu->get();
+      return OpenedDevice{std::move(*gpu), *bytes, device};
+    }
+    std::string cause = toString(gpu.takeError());
+    if (options.device == Kind::Hip)
+      return createStringError(cause + remedy);
+  }
+  return openSimulator(members->front().codeObject, options.simulator);
+}

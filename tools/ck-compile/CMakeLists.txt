@@ -1,2 +1,0 @@
-add_executable(ck-compile ck-compile.cpp)
-target_link_libraries(ck-compile PRIVATE CKCompiler)

@@ -1,6 +1,0 @@
-add_executable(ck-run ck-run.cpp)
-target_link_libraries(ck-run PRIVATE CKRunner LLVM)
-target_compile_definitions(ck-run PRIVATE CK_ENABLE_COMPILER=$<BOOL:${CK_ENABLE_COMPILER}>)
-if(CK_ENABLE_COMPILER)
-  target_link_libraries(ck-run PRIVATE CKCompiler CKReference)
-endif()

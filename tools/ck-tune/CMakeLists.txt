@@ -1,2 +1,0 @@
-add_executable(ck-tune ck-tune.cpp)
-target_link_libraries(ck-tune PRIVATE CKTuner)
