@@ -10,6 +10,7 @@
 #include "ck/Dialect/Passes.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/IR/Matchers.h"
 #include "llvm/ADT/StringExtras.h"
 
 using namespace mlir;
@@ -120,13 +121,11 @@ public:
 
   SmallVector<Value> run() {
     for (const Requirement &requirement : plan.requirements)
-      if (Value holds = expressions.isTrue(requirement.holds); !isOneInteger(holds))
+      if (Value holds = expressions.isTrue(requirement.holds); !matchPattern(holds, m_One()))
         cf::AssertOp::create(builder, holds, requirement.message);
     auto types = function.module->lookupSymbol<func::FuncOp>(plan.name).getResultTypes();
-    for (auto [type, result] : llvm::zip_equal(types, plan.results)) {
-      SmallVector<Value> sizes = dynamicSizesOf(type, result);
-      results.push_back({tensor::EmptyOp::create(builder, type, sizes), sizes});
-    }
+    for (auto [type, result] : llvm::zip_equal(types, plan.results))
+      results.push_back(allocate(type, dynamicSizesOf(type, result)));
     for (const Launch &launch : plan.launches)
       add(launch);
     return llvm::map_to_vector(results, [](const Buffer &result) { return result.tensor; });
@@ -141,11 +140,22 @@ private:
     return sizes;
   }
 
+  /// IREE would merge equal `tensor.empty` ops into one buffer, or copy them from a constant.
+  Buffer allocate(Type type, ValueRange sizes) {
+    return {builder.create(OperationState(builder.getLoc(), "flow.tensor.alloca", sizes, type))
+                ->getResult(0),
+            sizes};
+  }
+
   /// A binding has no offset, so each part of the workspace is a tensor, up to the next part.
   Buffer &workspaceAt(const Expr &offset) {
     Buffer &part = workspace[printExpr(offset)];
     if (part.tensor)
       return part;
+    if (offset.kind == Expr::Kind::Constant && offset.value < plan.counterBytes) {
+      auto type = RankedTensorType::get(plan.counterBytes - offset.value, builder.getI8Type());
+      return part = {arith::ConstantOp::create(builder, builder.getZeroAttr(type))};
+    }
     Value start = expressions.of(offset), end = expressions.of(plan.workspaceBytes);
     for (const Launch &launch : plan.launches)
       for (const KernelArgument &argument : launch.arguments)
@@ -154,14 +164,9 @@ private:
           end = expressions.select(expressions.compare(arith::CmpIPredicate::sgt, other, start),
                                    builder.createOrFold<arith::MinSIOp>(end, other), end);
         }
-    OpFoldResult bytes = getAsOpFoldResult(builder.createOrFold<arith::SubIOp>(end, start));
-    auto empty = tensor::EmptyOp::create(builder, ArrayRef(bytes), builder.getI8Type());
-    part = {empty, empty.getDynamicSizes()};
-    if (offset.kind == Expr::Kind::Constant && offset.value < plan.counterBytes) {
-      Value zero = arith::ConstantIntOp::create(builder, 0, 8);
-      part.tensor = linalg::FillOp::create(builder, zero, part.tensor).getResult(0);
-    }
-    return part;
+    auto [shape, sizes] =
+        decomposeMixedValues(getAsOpFoldResult(builder.createOrFold<arith::SubIOp>(end, start)));
+    return part = allocate(RankedTensorType::get(shape, builder.getI8Type()), sizes);
   }
 
   void add(const Launch &launch) {
@@ -217,8 +222,9 @@ private:
       scf::YieldOp::create(at, loc, at.create(state)->getResults());
     };
     auto skip = [&](OpBuilder &at, Location loc) { scf::YieldOp::create(at, loc, before); };
-    Operation *op = isOneInteger(isNeeded) ? builder.create(state)
-                                           : scf::IfOp::create(builder, isNeeded, dispatch, skip);
+    Operation *op = matchPattern(isNeeded, m_One())
+                        ? builder.create(state)
+                        : scf::IfOp::create(builder, isNeeded, dispatch, skip);
     for (auto [buffer, result] : llvm::zip_equal(written, op->getResults()))
       buffer->tensor = result;
   }
@@ -228,10 +234,11 @@ private:
   }
 
   NamedAttrList describe(const Launch &launch, ArrayRef<StringRef> bindings) {
+    // IREE merges executables that differ only in the names of their exports, so the path differs.
     Attribute object = halAttribute(
         llvm::formatv(R"(executable.object<{{path = "{0}.hsaco", data = dense<"0x{1}"> : )"
                       "vector<{2}xi8>}>",
-                      plan.name, llvm::toHex(function.codeObject), function.codeObject.size()));
+                      launch.kernel, llvm::toHex(function.codeObject), function.codeObject.size()));
     NamedAttrList list;
     list.set("export_name", builder.getStringAttr(launch.kernel));
     list.set("layout", halAttribute(llvm::formatv(

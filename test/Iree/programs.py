@@ -1,0 +1,79 @@
+# RUN: %python %s %root/examples/iree/network.mlir
+"""iree-compile builds what we write, and its launches of our kernels give the right answers."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+from iree_program import Program
+
+rng = np.random.default_rng(0)
+
+
+def random(*shape, dtype=np.float16):
+    return rng.integers(-1, 2, shape).astype(dtype)
+
+
+def convert(source, chip, *options):
+    command = ["ck-compile", "-", f"--target={chip}", "--emit=iree", *options]
+    done = subprocess.run(command, input=source, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return done.stdout, done.stderr
+
+
+def build(source, chip, *options):
+    text, warnings = convert(source, chip, *options)
+    assert not warnings, warnings
+    return Program(text, chip)
+
+
+def network(chip, batch):
+    program = build(Path(sys.argv[1]).read_text(), chip)
+    x, kernel, weights = random(batch, 16, 16, 32), random(3, 3, 32, 32), random(2048, 64)
+    padded = np.pad(x.astype("f"), [(0, 0), (1, 1), (1, 1), (0, 0)])
+    features = sum(padded[:, i : i + 16, j : j + 16] @ kernel[i, j] for i, j in np.ndindex(3, 3))
+    pooled = features.reshape(batch, 8, 2, 8, 2, 32).max((2, 4), initial=0)
+    (scores,) = program(x, kernel, weights, results=["f"])
+    np.testing.assert_array_equal(scores, pooled.reshape(batch, -1) @ weights)
+    assert [name[:7] for name in program.launched] == ["ck_conv", "main_di", "ck_matm"]
+
+
+def two_results_a_scalar_and_a_workspace():
+    source = """
+    !c = tensor<100x72xf32>
+    func.func @main(%a: tensor<100x520xf16>, %b: tensor<520x72xf16>, %alpha: f32) -> (!c, !c) {
+      %zeros = arith.constant dense<0.0> : !c
+      %c = linalg.matmul ins(%a, %b : tensor<100x520xf16>, tensor<520x72xf16>) outs(%zeros : !c) -> !c
+      %empty = tensor.empty() : !c
+      %scale = linalg.fill ins(%alpha : f32) outs(%empty : !c) -> !c
+      %scaled = arith.mulf %c, %scale : !c
+      return %scaled, %c : !c, !c
+    }"""
+    program = build(source, "gfx942", "--config=partition=stream-k,tile=64x64x32,workgroups=7")
+    a, b = random(100, 520), random(520, 72)
+    scaled, product = program(a, b, -0.5, results=["f", "f"])
+    np.testing.assert_array_equal(product, a.astype("f") @ b)
+    np.testing.assert_array_equal(scaled, -0.5 * product)
+    assert program.launched == ["ck_matmul_0"]
+
+
+def constant_operands_and_f64():
+    source = """
+    !t = tensor<2x2xTYPE>
+    func.func @main(%x: !t) -> !t {
+      %w = arith.constant dense<[[1.0, 2.0], [3.0, 4.0]]> : !t
+      %ww = linalg.matmul ins(%w, %w : !t, !t) outs(%w : !t) -> !t
+      %y = linalg.matmul ins(%x, %ww : !t, !t) outs(%x : !t) -> !t
+      return %y : !t
+    }"""
+    program = build(source.replace("TYPE", "f32"), "gfx942")
+    assert any(b"ck_matmul" in each for each in program.code_objects)
+    text, warnings = convert(source.replace("TYPE", "f64"), "gfx942")
+    assert "hal." not in text and "IREE would turn its f64 operands into f32" in warnings
+
+
+network("gfx942", 2)
+network("gfx1201", 3)
+two_results_a_scalar_and_a_workspace()
+constant_operands_and_f64()
