@@ -41,7 +41,16 @@ def MemRefsToTensors : CK_LinalgPass<"ck-memrefs-to-tensors"> {
   }];
 }
 
-def FormKernels : CK_Pass<"ck-form-kernels"> {
+def FindAttention : CK_LinalgPass<"ck-find-attention"> {
+  let summary = "Replace each product, softmax and product by `ck.attention`";
+  let description = [{
+    Follows the data flow through elementwise ops, reshapes and reductions. What comes close to
+    attention but is not is left as it is.
+  }];
+  let options = [Option<"explain", "explain", "bool", "false", "Report each near miss, and why">];
+}
+
+def FormKernels : CK_LinalgPass<"ck-form-kernels"> {
   let summary = "Group linalg ops into `ck.fusion` ops on views of buffers";
   let description = [{
     Each op with a reduction loop starts a kernel, and takes in the elementwise ops, reshapes,

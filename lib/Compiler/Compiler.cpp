@@ -3,6 +3,7 @@
 #include "Offload/Offload.h"
 
 #include "ck/CodeObject/Bundle.h"
+#include "ck/Conversion/Attention.h"
 #include "ck/Dialect/Passes.h"
 
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
@@ -78,6 +79,7 @@ void ck::registerDialects(DialectRegistry &registry) {
 }
 
 void ck::registerTranslations(DialectRegistry &registry) {
+  registerForeignAttention(registry);
   ROCDL::registerROCDLTargetInterfaceExternalModels(registry);
   registerBuiltinDialectTranslation(registry);
   registerGPUDialectTranslation(registry);

@@ -1,4 +1,7 @@
 ck_mlir_library(CKLinalgToCK
+  Attention/Axes.cpp Attention/ChainBuilder.cpp Attention/Decompose.cpp Attention/FindAttention.cpp
+  Attention/Import.cpp Attention/Nest.cpp Attention/Outline.cpp Attention/Score.cpp
+  Attention/Softmax.cpp Attention/Trace.cpp
   LinalgToCK/Access.cpp LinalgToCK/FormKernels.cpp LinalgToCK/KernelBuilder.cpp
   LinalgToCK/LoopGroups.cpp LinalgToCK/MemRefsToTensors.cpp LinalgToCK/Normalize.cpp
   LinalgToCK/ScalarRegion.cpp LinalgToCK/Shapes.cpp)

@@ -60,8 +60,9 @@ static LogicalResult verifyLoops(const Attention &attention) {
   if (!has(attention.key, key) || !has(attention.key, head) || has(attention.key, width) ||
       !has(attention.value, key) || !has(attention.value, width) || has(attention.value, head))
     return op->emitOpError("needs K and V each to be indexed by the key and by its own head");
-  for (const Attention::Indexed &operand : llvm::concat<const Attention::Indexed>(
-           attention.extras, ArrayRef({attention.sink, attention.pages, attention.logSumExp})))
+  SmallVector<Attention::Indexed> others = attention.extras;
+  others.append({attention.sink, attention.pages, attention.logSumExp});
+  for (const Attention::Indexed &operand : others)
     if (has(operand, head) || has(operand, width))
       return op->emitOpError("can index only Q, K, V and the output along a head");
   if (has(attention.sink, key) ||

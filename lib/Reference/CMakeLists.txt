@@ -1,1 +1,2 @@
-ck_library(CKReference Compare.cpp Lowering.cpp Precision.cpp Reference.cpp LINK CKRuntime MLIR LLVM)
+ck_library(CKReference Compare.cpp Lowering.cpp Precision.cpp Reference.cpp 
+  LINK CKLinalgToCK CKRuntime MLIR LLVM)

@@ -2,8 +2,13 @@
 
 #include "Lowering.h"
 
+#include "ck/Conversion/Attention.h"
+#include "ck/Dialect/Passes.h"
+
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/ExecutionEngine/ExecutionEngine.h"
 #include "mlir/ExecutionEngine/OptUtils.h"
+#include "mlir/Pass/PassManager.h"
 #include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
 #include "llvm/ExecutionEngine/Orc/JITTargetMachineBuilder.h"
@@ -165,6 +170,34 @@ Expected<std::vector<Array>> runOnHost(ModuleOp buffered, mlir::FloatType wide, 
   return frame.invoke(**engine, type.getResults());
 }
 
+LogicalResult decomposeAllAttention(ModuleOp module) {
+  module.getContext()
+      ->loadDialect<linalg::LinalgDialect, math::MathDialect, tensor::TensorDialect>();
+  return success(succeeded(importAttention(module)) &&
+                 llvm::all_of(opsUnder<Operation *>(module), [](Operation *op) {
+                   return !isa<AttentionOp, AttentionBackwardOp>(op) ||
+                          succeeded(decomposeAttention(op));
+                 }));
+}
+
+/// Fused attention rounds its weights to the 16 bits of V where the linalg only rounds the result.
+double squaredRoundingOfWeights(ModuleOp module, StringRef name) {
+  if (opsUnder<math::ExpOp>(module).empty())
+    return 0;
+  OwningOpRef<ModuleOp> copy = module.clone();
+  PassManager passes(module.getContext());
+  passes.addPass(createNormalize());
+  Operation *function = succeeded(passes.run(*copy)) ? copy->lookupSymbol(name) : nullptr;
+  if (!function)
+    return 0;
+  findAttention(function, cantFail(findChip("gfx942")), /*explain=*/false);
+  double sum = 0;
+  for (AttentionOp op : opsUnder<AttentionOp>(function))
+    if (auto type = cast<mlir::FloatType>(op.getValue().getType().getElementType()); !type.isF32())
+      sum += std::pow(ElementType::floating(type.getFloatSemantics()).roundingError(), 2);
+  return sum;
+}
+
 bool isTileProgram(func::FuncOp function) {
   return function
       .walk([](Operation *op) {
@@ -179,6 +212,8 @@ bool isTileProgram(func::FuncOp function) {
 Expected<std::string> ck::verifyOnCpu(ModuleOp module, StringRef name, const Call &call,
                                       ArrayRef<Array> inputs, ArrayRef<Array> outputs) {
   OwningOpRef<ModuleOp> buffered = module.clone();
+  if (failed(decomposeAllAttention(*buffered)))
+    return cannotLower();
   auto function = buffered->lookupSymbol<func::FuncOp>(name);
   if (!function || isTileProgram(function))
     return createStringError("@" + name +
@@ -192,6 +227,7 @@ Expected<std::string> ck::verifyOnCpu(ModuleOp module, StringRef name, const Cal
     for (int64_t size : input.shape)
       longestSize = std::max(longestSize, size);
   Rounding rounding = findRounding(function, longestSize);
+  rounding.narrowSquares += squaredRoundingOfWeights(module, name);
 
   MLIRContext *context = module.getContext();
   auto expected = runOnHost(*buffered, Float32Type::get(context), call, inputs);

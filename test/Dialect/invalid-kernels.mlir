@@ -149,7 +149,7 @@ func.func @combiner_type(%a: memref<1x8x8xf32>, %n: index) {
 // -----
 
 func.func @stray_yield(%x: f32) {
-  // expected-error @below {{expects parent op 'ck.fusion'}}
+  // expected-error @below {{expects parent op to be one of 'ck.fusion}}
   ck.yield %x : f32
 }
 

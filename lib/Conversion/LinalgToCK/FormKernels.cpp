@@ -1,5 +1,6 @@
 // Decides which ops share a kernel, and where each tensor that crosses between kernels is kept.
 
+#include "../Attention/Outline.h"
 #include "KernelBuilder.h"
 
 #include "ck/Dialect/Passes.h"
@@ -18,7 +19,8 @@ namespace {
 
 bool startsKernel(Operation *op) {
   auto structured = dyn_cast<linalg::LinalgOp>(op);
-  return structured && structured.getNumReductionLoops() > 0;
+  return structured ? structured.getNumReductionLoops() > 0
+                    : isa<AttentionOp, AttentionBackwardOp>(op);
 }
 
 /// The values whose contents `op` needs: not the operands that only lend it a shape.
@@ -40,7 +42,8 @@ public:
         host(ImplicitLocOpBuilder(function.getLoc(), function.front().getTerminator())) {}
 
   LogicalResult run() {
-    if (failed(host.shapes.analyse(function)))
+    auto outlines = Outline::ofAll(function, host.shapes, explain);
+    if (failed(outlines) || failed(host.shapes.analyse(function)))
       return failure();
     findLiveOps();
     for (BlockArgument argument : function.getArguments())
@@ -57,7 +60,9 @@ public:
       host.stored[load] = host.viewOfMemRef(load.getBuffer());
     for (Operation *op : live) {
       host.builder.setLoc(op->getLoc());
-      if (startsKernel(op) && failed(formAround(cast<linalg::LinalgOp>(op))))
+      if (startsKernel(op) &&
+          failed(outlines->contains(op) ? formAround(outlines->at(op))
+                                        : formAround(cast<linalg::LinalgOp>(op))))
         return failure();
     }
     if (failed(returnResults()) || failed(storeMemRefs()))
@@ -147,14 +152,16 @@ private:
     return accesses;
   }
 
-  LogicalResult formAround(linalg::LinalgOp root) {
-    Value sum = root->getResult(0);
-    SmallVector<Member> members{
-        {sum, Access().embedded(host.shapes.loopsOf(root), root.getIndexingMapsArray().back())}};
-    DenseMap<Value, Access> accesses{{sum, members[0].access}};
+  /// `first`, a result of `root`, and the tensors that its kernel can go on to compute. Those that
+  /// are needed elsewhere get a buffer.
+  FailureOr<SmallVector<Member>> gatherMembers(Operation *root, const Member &first) {
+    SmallVector<Member> members{first};
+    DenseMap<Value, Access> accesses{{first.tensor, first.access}};
+
     // A consumer joins if all else that it needs can be had before this kernel runs.
     DenseSet<Operation *> joined;
-    DenseSet<Value> later;
+    DenseSet<Value> later(root->result_begin(), root->result_end());
+    later.erase(first.tensor);
     for (Operation *op : llvm::make_range(llvm::find(live, root) + 1, live.end())) {
       SmallVector<Value> inputs = inputsOf(op);
       bool consumes = llvm::any_of(inputs, [&](Value v) { return accesses.contains(v); });
@@ -181,12 +188,49 @@ private:
         member.buffer = place->view;
         computed.try_emplace(member.tensor, *place);
       }
-    if (failed(record(buildReductionKernel(host, nextName(), root, members))))
-      return failure();
+    return members;
+  }
+
+  void noteStored(ArrayRef<Member> members) {
     for (const Member &member : members)
       if (member.buffer)
         host.stored[member.tensor] = member.buffer;
+  }
+
+  LogicalResult formAround(linalg::LinalgOp root) {
+    Access access =
+        Access().embedded(host.shapes.loopsOf(root), root.getIndexingMapsArray().back());
+    FailureOr<SmallVector<Member>> members = gatherMembers(root, {root->getResult(0), access});
+    if (failed(members) || failed(record(buildReductionKernel(host, nextName(), root, *members))))
+      return failure();
+    noteStored(*members);
     return success();
+  }
+
+  LogicalResult formAround(const Outline &outline) {
+    for (ValueRange results : outline.kernels()) {
+      if (llvm::all_of(results, [&](Value result) { return readers[result].empty(); }))
+        continue;
+      SmallVector<SmallVector<Member>> lists;
+      for (Value result : results) {
+        FailureOr<SmallVector<Member>> members =
+            gatherMembers(outline.attention.op, {result, identityOf(result)});
+        if (failed(members))
+          return failure();
+        lists.push_back(*members);
+      }
+      auto built = outline.build(host, nextName(), lists);
+      if (failed(built) || failed(record(built->first, built->second)))
+        return failure();
+      for (ArrayRef<Member> members : lists)
+        noteStored(members);
+    }
+    return success();
+  }
+
+  Access identityOf(Value tensor) {
+    Shape shape = host.shapes.of(tensor);
+    return Access().embedded(shape, host.builder.getMultiDimIdentityMap(shape.size()));
   }
 
   std::string nextName() const {
@@ -194,29 +238,33 @@ private:
     return kernels.empty() ? name : name + "_" + std::to_string(kernels.size());
   }
 
-  LogicalResult record(FailureOr<BuiltKernel> kernel) {
-    if (failed(kernel))
-      return failure();
+  LogicalResult record(const FailureOr<BuiltKernel> &kernel) {
+    return failed(kernel) ? failure() : record(kernel->op, *kernel);
+  }
+
+  /// `formed` is a `ck.fusion` or a `ck.chain`.
+  template <typename Op>
+  LogicalResult record(Op formed, const BuiltKernel &kernel) {
+    bool isElementwise = llvm::none_of(kernel.fused, startsKernel);
     SmallVector<StringRef> names;
-    for (Operation *op : kernel->fused) {
+    for (Operation *op : kernel.fused) {
       names.push_back(op->getName().getStringRef());
       Attribute config = op->getAttr(configAttrName);
       if (config && !isa<StringAttr>(config))
         return op->emitOpError() << "needs a string of KEY=VALUE pairs in " << configAttrName;
-      if (config && (startsKernel(op) || kernel->op.isElementwise()))
-        kernel->op.setConfigAttr(cast<StringAttr>(config));
+      if (config && (startsKernel(op) || isElementwise))
+        formed.setConfigAttr(cast<StringAttr>(config));
     }
     if (explain)
-      emitRemark(kernel->op.getLoc())
-          << "kernel '" << kernel->op.getName() << "' "
-          << (names.empty() ? "copies a tensor" : "fuses " + llvm::join(names, ", "));
-    kernels.push_back(std::move(*kernel));
+      emitRemark(formed.getLoc()) << "kernel '" << formed.getName() << "' "
+                                  << (names.empty() ? "copies a tensor"
+                                                    : "fuses " + llvm::join(names, ", "));
+    kernels.push_back(kernel);
     return success();
   }
 
   FailureOr<Stored> computeElementwise(Value tensor, Value into = {}) {
-    Shape shape = host.shapes.of(tensor);
-    Access access = Access().embedded(shape, host.builder.getMultiDimIdentityMap(shape.size()));
+    Access access = identityOf(tensor);
     FailureOr<Stored> place = into ? Stored{{}, into} : allocate(tensor, access);
     host.builder.setLoc(tensor.getLoc());
     if (failed(place) ||

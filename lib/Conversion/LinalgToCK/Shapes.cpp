@@ -142,6 +142,12 @@ LogicalResult Shapes::visit(Operation *op, ImplicitLocOpBuilder &builder) {
     op->erase();
     return success();
   }
+  if (isa<AttentionOp, AttentionBackwardOp>(op)) {
+    for (Value result : op->getResults())
+      if (Value like = likenesses.lookup(result))
+        shapes[result] = of(like);
+    return success();
+  }
   if (auto structured = dyn_cast<linalg::LinalgOp>(op)) {
     if (!structured.hasPureTensorSemantics())
       return op->emitOpError("is not on tensors alone; --ck-memrefs-to-tensors takes memrefs");

@@ -1,0 +1,133 @@
+#include "Outline.h"
+
+#include "ck/Conversion/Attention.h"
+
+using namespace mlir;
+using namespace ck;
+
+std::string ck::whyUnfused(const Chip &chip, int64_t head, int64_t valueHead, Type element,
+                           bool isBackward) {
+  if (ShapedType::isDynamic(head) || ShapedType::isDynamic(valueHead))
+    return "the size of a head is dynamic";
+  if (head == 0 || valueHead == 0)
+    return "a head is empty";
+  std::optional<Number> number = numberOf(element);
+  if (!isa<Float16Type, BFloat16Type, Float32Type>(element) ||
+      instructionsFor(chip, *number).empty() ||
+      instructionsFor(chip, *number).front()->unit == MatrixInstruction::Unit::VALU)
+    return llvm::formatv("{0} has no matrix instruction for attention in {1}", chip.name, element);
+  // The smallest tiles of K and V must fit in LDS together, and a share of the sums in registers.
+  int64_t most = (isBackward ? 512 : 1024) / bytesOf(element);
+  if (std::max(head, valueHead) > most)
+    return llvm::formatv("a head of {0} is past the limit of {1} for {2}",
+                         std::max(head, valueHead), most, element);
+  return {};
+}
+
+static int64_t staticSize(const Attention &attention, unsigned loop) {
+  auto [tensor, dim] = attention.sourceOf(loop);
+  return shapeOf(tensor)[dim];
+}
+
+/// The longest row loop that K and V do not depend on, if there is one.
+static std::optional<unsigned> findQueryLoop(const Attention &attention) {
+  if (!attention.starts.empty())
+    return attention.query.map.getDimPosition(0);
+  std::optional<unsigned> best;
+  auto length = [&](unsigned loop) { return static_cast<uint64_t>(staticSize(attention, loop)); };
+  for (unsigned loop : attention.rowLoops)
+    if (llvm::none_of(ArrayRef({attention.key, attention.value, attention.pages}),
+                      [&](const Indexed &x) { return x.tensor && x.map.isFunctionOfDim(loop); }) &&
+        (!best || length(loop) >= length(*best)))
+      best = loop;
+  return best;
+}
+
+/// Each row loop but the queries' has workgroups of its own. Where K or V lacks such a loop, the op
+/// is made to give f32 parts of its gradient, which a reduction then adds up in order.
+static Indexed splitGradient(Nest &nest, Outline &outline, OpResult result, AffineMap map) {
+  auto loops = llvm::filter_to_vector(outline.attention.rowLoops, [&](unsigned loop) {
+    return loop != outline.queryLoop && !map.isFunctionOfDim(loop);
+  });
+  Type type = result.getType();
+  if (loops.empty())
+    return nest.empty(map, getElementTypeOrSelf(type));
+  for (unsigned dim = 0; dim < map.getNumResults(); ++dim)
+    loops.push_back(map.getDimPosition(dim));
+  Indexed parts = nest.empty(nest.over(loops), nest.builder.getF32Type());
+  SmallVector<OpOperand *> uses(llvm::make_pointer_range(result.getUses()));
+  result.setType(parts.tensor.getType());
+  OpBuilder::InsertionGuard guard(nest.builder);
+  nest.builder.setInsertionPointAfterValue(result);
+  Value sum = nest.deliver({result, parts.map}, map, type);
+  for (OpOperand *use : uses)
+    use->set(sum);
+  return parts;
+}
+
+static Outline outline(Operation *op, Shapes &shapes) {
+  Outline outline{Attention(op)};
+  const Attention &attention = outline.attention;
+  // A loop past the last stands for one of size one.
+  outline.queryLoop = findQueryLoop(attention).value_or(attention.loopCount());
+  Nest nest(attention);
+  outline.products = nest.empty(nest.scoreMap, nest.builder.getF32Type());
+  if (!attention.starts.empty())
+    for (size_t i = 0; i < Chain::sequenceArguments; ++i)
+      outline.sequence.push_back(
+          nest.empty(nest.over(outline.queryLoop), nest.builder.getI32Type()));
+  outline.scores = nest.scores(outline.products, outline.sequence);
+
+  if (auto backward = dyn_cast<AttentionBackwardOp>(op)) {
+    outline.dots = nest.rowDots();
+    if (Value gradient = backward.getSinkGradient())
+      gradient.replaceAllUsesWith(nest.sinkGradient(outline.dots));
+    // The kernels read the dots where the op names the output.
+    backward.getOutputMutable().assign(outline.dots.tensor);
+    outline.results = {nest.empty(attention.query.map, nest.builder.getF32Type()),
+                       splitGradient(nest, outline, op->getResult(1), attention.key.map),
+                       splitGradient(nest, outline, op->getResult(2), attention.value.map)};
+  } else {
+    for (const Indexed &result : {attention.output, attention.logSumExp})
+      if (result.tensor)
+        outline.results.push_back(nest.empty(result.map, nest.builder.getF32Type()));
+  }
+  for (auto [result, like] : llvm::zip(op->getResults(), outline.results))
+    shapes.likenesses[result] = like.tensor;
+  return outline;
+}
+
+FailureOr<DenseMap<Operation *, Outline>> Outline::ofAll(Operation *function, Shapes &shapes,
+                                                         bool explain) {
+  DenseMap<Operation *, Outline> outlines;
+  for (Operation *op : opsUnder<Operation *>(function)) {
+    if (!isa<AttentionOp, AttentionBackwardOp>(op))
+      continue;
+    FailureOr<Chip> chip = targetOf(op);
+    if (failed(chip))
+      return failure();
+    Attention attention(op);
+    std::string reason = whyUnfused(*chip, staticSize(attention, attention.headLoops[0]),
+                                    staticSize(attention, attention.valueLoops[0]),
+                                    getElementTypeOrSelf(attention.value.tensor),
+                                    static_cast<bool>(attention.gradient));
+    if (reason.empty()) {
+      outlines.try_emplace(op, outline(op, shapes));
+      continue;
+    }
+    if (attention.pages.tensor || !attention.starts.empty())
+      return op->emitOpError() << "is paged or packed, and so needs a fused kernel, but " << reason;
+    if (explain)
+      emitRemark(op->getLoc()) << "attention is not fused: " << reason;
+    if (failed(decomposeAttention(op)))
+      return failure();
+  }
+  return outlines;
+}
+
+SmallVector<ValueRange> Outline::kernels() const {
+  ValueRange all = attention.op->getResults();
+  if (!attention.gradient)
+    return {all};
+  return {all.take_front(1), all.slice(1, 2)};
+}
