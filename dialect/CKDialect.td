@@ -34,8 +34,8 @@ def CK_ViewType : TypeDef<CK_Dialect, "View"> {
   let description = [{
     A buffer seen through a chain of coordinate transforms. Elements outside the shape do not
     exist: they read as zero, and writes to them are dropped. `!ck.view<?x64xf16>` is in global
-    memory and `!ck.view<128x64xf16, lds>` is in the workgroup's LDS. The elements are f16,
-    bf16, f32, f64, i1, i8, i16, i32 or i64, and each size is under 2^31.
+    memory and `!ck.view<128x64xf16, lds>` is in the workgroup's LDS. Each size is under 2^31.
+    Elements of 2, 4 and 6 bits are packed, the first in the lowest bits.
   }];
   let parameters = (ins ArrayRefParameter<"int64_t">:$shape, "::mlir::Type":$elementType,
                         "bool":$inLds);

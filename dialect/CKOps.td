@@ -3,6 +3,7 @@
 
 include "AttentionOps.td"
 include "KernelOps.td"
+include "SparseOps.td"
 include "TileOps.td"
 include "ViewOps.td"
 

@@ -86,18 +86,35 @@ def CK_MmaOp : CK_Op<"mma", [Pure, AllTypesMatch<["accumulator", "result"]>]> {
     last; a view supplies any transpose.
 
     An accumulator of rank 3 holds several partial sums, so that waves can split k. Each product
-    is added to one of them, and only their total is defined.
+    is added to one of them, and only their total is defined. The operands have one type, unless
+    both are floats of at most 8 bits.
+
+    `with` adds side tiles, which have their operands' rows. Two of f8E8M0FNU or f32 are scales, each
+    for an equal run of k. One of i2 makes `lhs` sparse: it then has two columns for every four k,
+    and the side tile has their positions, as in `ck.decompress`.
 
     ```mlir
     %c = ck.mma %a, %b, %acc : tensor<128x64xf16>, tensor<96x64xf16> -> tensor<128x96xf32>
+    %d = ck.mma %values, %b, %c with(%positions : tensor<128x32xi2>)
+        : tensor<128x32xf16>, tensor<96x64xf16> -> tensor<128x96xf32>
     ```
   }];
   let arguments = (ins CK_Tile:$lhs, CK_Tile:$rhs, CK_Tile:$accumulator,
-                       OptionalAttr<StrAttr>:$instruction);
+                       Variadic<CK_Tile>:$sides, OptionalAttr<StrAttr>:$instruction);
   let results = (outs CK_Tile:$result);
   let assemblyFormat = [{
-    $lhs `,` $rhs `,` $accumulator (`using` $instruction^)? attr-dict
-    `:` type($lhs) `,` type($rhs) `->` type($result)
+    $lhs `,` $rhs `,` $accumulator (`with` `(` $sides^ `:` type($sides) `)`)?
+    (`using` $instruction^)? attr-dict `:` type($lhs) `,` type($rhs) `->` type($result)
+  }];
+  let builders = [OpBuilder<(ins "::mlir::Value":$lhs, "::mlir::Value":$rhs, "::mlir::Value":$sum,
+                                 "::mlir::StringAttr":$instruction), [{
+    build($_builder, $_state, sum.getType(), lhs, rhs, sum, ::mlir::ValueRange(), instruction);
+  }]>];
+  let extraClassDeclaration = [{
+    bool isSparse() { return getSides().size() == 1; }
+    /// Null if there is none.
+    ::mlir::Value getLhsSide() { return getSides().empty() ? nullptr : getSides().front(); }
+    ::mlir::Value getRhsSide() { return getSides().size() < 2 ? nullptr : getSides().back(); }
   }];
   let hasVerifier = 1;
 }

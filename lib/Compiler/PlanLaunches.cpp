@@ -62,6 +62,20 @@ private:
     return success();
   }
 
+  /// Where rows start inside a byte, the byte is found by a division in 32 bits.
+  void limitPacked(Value buffer, const std::string &name) {
+    auto type = cast<ShapedType>(buffer.getType());
+    if (type.getRank() < 2 || !type.getElementType().isIntOrFloat() ||
+        !isPacked(type.getElementType()))
+      return;
+    int64_t row = type.getShape().back();
+    if (ShapedType::isDynamic(row) || row * bitsOf(type.getElementType()) % 32 != 0)
+      plan.requirements.push_back(
+          {combine(Less, combineAll(Mul, scalars.shapeOf(buffer)), number(int64_t{1} << 31)),
+           name +
+               " must have under 2^31 elements, or rows that are a static number of 32-bit words"});
+  }
+
   Parameter describeArgument(BlockArgument argument) {
     Parameter parameter{.kind = Parameter::Kind::Scalar, .element = elementOf(argument)};
     std::string name = "argument " + std::to_string(argument.getArgNumber());
@@ -76,6 +90,7 @@ private:
     auto memref = dyn_cast<MemRefType>(shaped);
     parameter.kind = memref ? Parameter::Kind::MemRef : Parameter::Kind::Tensor;
     parameter.shape = scalars.shapeOf(argument);
+    limitPacked(argument, name);
     if (memref && !memref.getLayout().isIdentity())
       for (auto [dim, stride] : llvm::enumerate(memref.getStridesAndOffset().first))
         parameter.strides.push_back(
@@ -96,6 +111,7 @@ private:
     for (memref::AllocOp buffer : buffers) {
       if (failed(checkType(buffer.getLoc(), buffer.getType())))
         return failure();
+      limitPacked(buffer, "a result");
       if (!buffer.getType().getLayout().isIdentity())
         return buffer.emitOpError("needs the default layout");
       if (buffer->hasAttr(zeroedAttrName) && !buffer.getType().hasStaticShape())
@@ -173,7 +189,13 @@ private:
     if (!kernel.getWork().empty())
       std::tie(launch.operations, launch.bytes) =
           std::pair(scalars.of(kernel.getWork()[0]), scalars.of(kernel.getWork()[1]));
-    kernel.walk([&](MmaOp mma) { launch.operationType = elementOf(mma.getLhs()); });
+    kernel.walk([&](MmaOp mma) {
+      Value wider = std::max({mma.getLhs(), mma.getRhs()}, [](Value a, Value b) {
+        return bitsOf(getElementTypeOrSelf(a)) < bitsOf(getElementTypeOrSelf(b));
+      });
+      launch.operationType =
+          mma.getInstruction().value_or("").ends_with("xf32") ? "xf32" : elementOf(wider);
+    });
     plan.launches.push_back(std::move(launch));
     return success(llvm::all_of(opsUnder<StoreOp>(kernel),
                                 [&](StoreOp store) { return succeeded(noteWrite(store)); }));

@@ -45,6 +45,7 @@ void CKDialect::initialize() {
 #define GET_OP_LIST
 #include "ck/Generated/Ops.cpp.inc"
       >();
+  DecompressOp::attachDecomposition(*getContext());
   addInterfaces<KernelFoldInterface>();
 }
 
@@ -177,9 +178,9 @@ RankedTensorType ck::withDistribution(Type tile, const Distribution &distributio
 }
 
 bool ck::isStorable(Type element) {
-  return isa<Float16Type, BFloat16Type, Float32Type, Float64Type>(element) ||
+  return isa<Float8E8M0FNUType>(element) || numberOf(element) ||
          (element.isSignlessInteger() &&
-          llvm::is_contained({1U, 8U, 16U, 32U, 64U}, element.getIntOrFloatBitWidth()));
+          llvm::is_contained({1U, 2U, 4U, 8U, 16U, 32U, 64U}, element.getIntOrFloatBitWidth()));
 }
 
 bool ck::isComputable(Type scalar) {
@@ -197,13 +198,29 @@ bool ck::isArithmetic(Operation *op) {
          llvm::all_of(op->getOperandTypes(), isValid);
 }
 
-int64_t ck::bytesOf(Type element) { return llvm::divideCeil(element.getIntOrFloatBitWidth(), 8); }
+int64_t ck::bitsOf(Type element) {
+  return element.isInteger(1) ? 8 : element.getIntOrFloatBitWidth();
+}
+int64_t ck::bytesOf(Type element) { return llvm::divideCeilSigned(bitsOf(element), 8); }
+int64_t ck::widestVector(Type element) {
+  return static_cast<int64_t>(llvm::PowerOf2Ceil(128 / bitsOf(element)));
+}
 
 std::optional<Number> ck::numberOf(Type element) {
-  const std::pair<bool, Number> matches[] = {
-      {element.isF16(), Number::F16},     {element.isBF16(), Number::BF16},
-      {element.isF32(), Number::F32},     {element.isF64(), Number::F64},
-      {element.isInteger(8), Number::I8}, {element.isInteger(32), Number::I32}};
+  using enum Number;
+  const std::pair<bool, Number> matches[] = {{element.isF16(), F16},
+                                             {element.isBF16(), BF16},
+                                             {element.isF32(), F32},
+                                             {element.isF64(), F64},
+                                             {element.isSignlessInteger(8), I8},
+                                             {element.isSignlessInteger(32), I32},
+                                             {isa<Float8E4M3FNType>(element), E4M3},
+                                             {isa<Float8E5M2Type>(element), E5M2},
+                                             {isa<Float8E4M3FNUZType>(element), E4M3FNUZ},
+                                             {isa<Float8E5M2FNUZType>(element), E5M2FNUZ},
+                                             {isa<Float6E2M3FNType>(element), E2M3},
+                                             {isa<Float6E3M2FNType>(element), E3M2},
+                                             {isa<Float4E2M1FNType>(element), E2M1}};
   for (auto [matched, number] : matches)
     if (matched)
       return number;

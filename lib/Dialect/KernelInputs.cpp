@@ -17,6 +17,10 @@ LogicalResult ck::checkType(Location loc, Type type) {
     return success();
   if (!isa<RankedTensorType, MemRefType>(type))
     return emitError(loc) << "unsupported type " << type << "; use a ranked tensor or memref";
+  if (auto memref = dyn_cast<MemRefType>(type);
+      memref && isPacked(element) && !memref.getLayout().isIdentity())
+    return emitError(loc) << "a memref of " << element
+                          << " is packed, and needs the default layout";
   if (auto tensor = dyn_cast<RankedTensorType>(type); tensor && tensor.getEncoding())
     return emitError(loc) << "unsupported tensor encoding in " << type;
   if (llvm::any_of(shaped.getShape(), [](int64_t size) { return size > INT32_MAX; }))

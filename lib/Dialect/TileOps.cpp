@@ -46,13 +46,31 @@ LogicalResult CopyOp::verify() {
   return verifyRead(*this, buffer.getType().getElementType(), buffer.getType().getRank());
 }
 
+bool ck::canMultiply(Type lhs, Type rhs) {
+  auto isSmall = [](Type type) { return isa<FloatType>(type) && bitsOf(type) <= 8; };
+  return lhs == rhs || (isSmall(lhs) && isSmall(rhs));
+}
+
 LogicalResult MmaOp::verify() {
   ArrayRef<int64_t> a = shapeOf(getLhs()), b = shapeOf(getRhs()), c = shapeOf(getResult());
-  if (a.size() != 2 || b.size() != 2 || c.size() < 2 || c.size() > 3 || a[1] != b[1] ||
-      c.take_back(2) != ArrayRef{a[0], b[0]})
+  if (a.size() != 2 || b.size() != 2 || c.size() < 2 || c.size() > 3 ||
+      a[1] * (isSparse() ? 2 : 1) != b[1] || c.take_back(2) != ArrayRef{a[0], b[0]})
     return emitOpError("needs tiles of shapes (m, k), (n, k) and (m, n)");
-  if (getElementTypeOrSelf(getLhs()) != getElementTypeOrSelf(getRhs()))
-    return emitOpError("needs operands of one element type");
+  if (!canMultiply(getElementTypeOrSelf(getLhs()), getElementTypeOrSelf(getRhs())))
+    return emitOpError("needs operands of one element type, or two floats of at most 8 bits");
+  if (getSides().empty())
+    return success();
+  Type side = getElementTypeOrSelf(getLhsSide());
+  if (isSparse())
+    return side.isInteger(2) && shapeOf(getLhsSide()) == a
+               ? success()
+               : emitOpError("needs positions of i2, in the shape of its left operand");
+  int64_t blocks = shapeOf(getLhsSide()).empty() ? 0 : shapeOf(getLhsSide()).back();
+  if (getSides().size() != 2 || !isa<Float8E8M0FNUType, Float32Type>(side) ||
+      getElementTypeOrSelf(getRhsSide()) != side || blocks == 0 || a[1] % blocks != 0 ||
+      shapeOf(getLhsSide()) != ArrayRef{a[0], blocks} ||
+      shapeOf(getRhsSide()) != ArrayRef{b[0], blocks})
+    return emitOpError("needs two tiles of scales, f8E8M0FNU or f32, that divide k equally");
   return success();
 }
 

@@ -60,7 +60,8 @@ SharedLayout SharedOp::getLayoutOrDefault() {
 }
 
 int64_t SharedOp::getBytes() {
-  return llvm::product_of(getType().getShape()) * bytesOf(getType().getElementType());
+  int64_t bits = llvm::product_of(getType().getShape()) * bitsOf(getType().getElementType());
+  return isPacked(getType().getElementType()) ? llvm::divideCeilSigned(bits, 32) * 4 : bits / 8;
 }
 
 LogicalResult SharedOp::verify() {

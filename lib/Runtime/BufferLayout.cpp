@@ -13,7 +13,10 @@ uint64_t BufferLayout::bytes() const {
   for (auto [size, stride] : zip_equal(shape, strides))
     elements = SaturatingMultiplyAdd<uint64_t>(size - 1, stride, elements);
   uint64_t bits = SaturatingMultiply<uint64_t>(elements, type.deviceBits());
-  return bits == UINT64_MAX ? bits : divideCeil(bits, 8);
+  if (bits == UINT64_MAX)
+    return bits;
+  // A kernel may update a packed element through the aligned word that holds it.
+  return type.deviceBits() < 8 ? divideCeil(bits, 32) * 4 : bits / 8;
 }
 
 static bool isLikeHost(const BufferLayout &layout) {
@@ -30,11 +33,11 @@ Expected<Array> BufferLayout::pack(const Array &array) const {
   size_t bits = type.deviceBits(), size = type.hostBytes();
   forEachElement(shape, strides, [&](size_t index, size_t offset) {
     uint8_t *to = &packed->bytes[offset * bits / 8];
-    size_t shift = offset * bits % 8;
     if (bits >= 8)
       std::memcpy(to, &array.bytes[index * size], size);
     else
-      *to = (*to & ~(maskTrailingOnes<uint8_t>(bits) << shift)) | (array.bytes[index] << shift);
+      for (size_t bit = 0, at = offset * bits % 8; bit < bits; ++bit, ++at)
+        to[at / 8] ^= (~array.bytes[index] >> bit & 1) << at % 8;
   });
   return packed;
 }
@@ -51,7 +54,8 @@ Expected<Array> BufferLayout::unpack(Array packed) const {
     if (bits >= 8)
       std::memcpy(&array->bytes[index * size], from, size);
     else
-      array->setBits(index, *from >> (offset * bits % 8));
+      array->setBits(index, (*from | packed.bytes[((offset + 1) * bits - 1) / 8] << 8) >>
+                                (offset * bits % 8));
   });
   return array;
 }

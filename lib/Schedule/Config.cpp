@@ -121,6 +121,7 @@ const std::vector<Field> &fields() {
                 {"tree", Reduction::Tree}}),
         number("group", &Config::group, 1024),
         choice<int64_t>("addressing", &Config::addressing, {{"32", 32}, {"64", 64}}),
+        choice("precision", &Config::xf32, {{"full", false}, {"xf32", true}}),
     };
   }();
   return table;

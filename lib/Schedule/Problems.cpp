@@ -9,10 +9,29 @@ int64_t ck::elementBytes(Value view) {
   return bytesOf(cast<ViewType>(view.getType()).getElementType());
 }
 
+static Type elementOf(Value view) { return cast<ViewType>(view.getType()).getElementType(); }
+
+int64_t ck::runAlongK(Value view, IndexAnalysis &analysis) {
+  const View &chain = analysis.viewOf(view);
+  auto any = [&](int dim, int64_t step) {
+    int64_t last = std::max<int64_t>(chain.shape[dim].range().max - 1, 0);
+    return analysis.context.variable({0, last / step}) * step;
+  };
+  auto repeats = [&](int64_t run) {
+    Index k = any(2, run) + analysis.context.variable({0, run - 1}, 1, probed);
+    return !chain.resolve({any(0, 1), any(1, 1), k}).has(probed);
+  };
+  int64_t run = 1;
+  while (run < longestRun && repeats(2 * run))
+    run *= 2;
+  return run;
+}
+
 int64_t ck::vectorWidth(Value view, int dim, IndexAnalysis &analysis) {
   const View &chain = analysis.viewOf(view);
-  return chain.shape[dim] == 1 ? 1
-                               : chain.contiguity(dim, 16 / elementBytes(view), analysis.context);
+  return chain.shape[dim] == 1
+             ? 1
+             : chain.contiguity(dim, widestVector(elementOf(view)), analysis.context);
 }
 
 bool ck::hasStaticSizes(FusionOp fusion) {
@@ -33,22 +52,42 @@ static Problem::Operand describeOperand(ValueRange views, Region &region, IndexA
   for (Value view : views) {
     if (isa<IotaOp>(rootOf(view)))
       continue;
-    operand.bytes += isStreamed(view, analysis) ? elementBytes(view) : 0;
+    double bytes = static_cast<double>(bitsOf(elementOf(view))) / 8;
+    int64_t run = isStreamed(view, analysis) ? runAlongK(view, analysis) : 0;
+    operand.bytes += run ? bytes / static_cast<double>(run) : 0;
+    // A view of scales says nothing of how the operand is read.
+    if (run > 2)
+      continue;
     for (int dim : {2, 1}) {
-      int64_t width = vectorWidth(view, dim, analysis);
+      int64_t width = run == 2 && dim == 2 && vectorWidth(view, 1, analysis) == 1
+                          ? 8
+                          : vectorWidth(view, dim, analysis);
       if (width <= operand.width)
         continue;
       std::optional<Index> pitch = analysis.viewOf(view).stride(3 - dim, analysis.context);
       std::tie(operand.width, operand.alongK) = std::pair(width, dim == 2);
-      operand.alignment = pitch && pitch->asConstant()
-                              ? std::gcd(pitch->constant() * elementBytes(view), 128)
-                              : 128;
+      operand.alignment =
+          pitch && pitch->asConstant()
+              ? std::gcd(static_cast<int64_t>(static_cast<double>(pitch->constant()) * bytes), 128)
+              : 128;
     }
   }
-  operand.bytes = std::max<int64_t>(operand.bytes, 1);
-  operand.isPlain =
-      region.empty() || (views.size() == 1 && region.front().without_terminator().empty());
+  operand.bytes = operand.bytes > 0 ? operand.bytes : 1;
+  operand.isPlain = region.empty() ||
+                    llvm::is_contained(region.getArguments(), region.front().back().getOperand(0));
   return operand;
+}
+
+static void describeFactors(FusionOp fusion, Problem &problem) {
+  auto lhs = llvm::to_vector(fusion.getLhsBody().front().back().getOperandTypes());
+  Type rhs = fusion.getRhsBody().front().back().getOperand(0).getType();
+  problem.input = numberOf(lhs.front()).value_or(Number::F32);
+  if (rhs != lhs.front())
+    problem.rhsInput = numberOf(rhs);
+  problem.isSparse = lhs.size() > 1 && lhs.back().isInteger(2);
+  if (auto block = fusion->getAttrOfType<IntegerAttr>(scaleBlockAttrName))
+    std::tie(problem.scaleBlock, problem.scaleBytes) =
+        std::pair(block.getInt(), bytesOf(lhs.back()));
 }
 
 Problem ck::describeProblem(FusionOp fusion, IndexAnalysis &analysis) {
@@ -66,8 +105,7 @@ Problem ck::describeProblem(FusionOp fusion, IndexAnalysis &analysis) {
              std::max<int64_t>(1, large * large /
                                       std::max<int64_t>(problem.size.m * problem.size.n, 4096)));
   if (fusion.isProduct())
-    problem.input =
-        numberOf(fusion.getLhsBody().front().back().getOperand(0).getType()).value_or(Number::F32);
+    describeFactors(fusion, problem);
   for (Value view : llvm::concat<Value>(fusion.getIns(), fusion.getOuts()))
     problem.epilogueBytes += isStreamed(view, analysis) ? elementBytes(view) : 0;
   for (Operation &op : fusion.getBody().front().without_terminator())

@@ -3,6 +3,7 @@
 #include "Workgroup.h"
 
 #include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/Format.h"
 #include "llvm/Support/FormatVariadic.h"
 
 #include <cmath>
@@ -130,13 +131,16 @@ private:
                                  (config.rhs == Transport::Direct || problem.size.k >= 2048)
                              ? 1
                              : 16;
+      int64_t bits =
+          llvm::PowerOf2Ceil(std::max(bitsOf(instruction.input), bitsOf(instruction.rhsInput)));
       for (int64_t bytes : {64, 128, 256, 512}) {
         // Half a cache line of k is fetched twice, which only RDNA's slower products can hide.
         if (bytes == 64 && !chip.isRDNA() && (problem.lhs.alongK || problem.rhs.alongK) &&
-            problem.size.k * bytesOf(instruction.input) > bytes && instruction.k > 4)
+            problem.size.k * bits > 8 * bytes && instruction.k > 4)
           continue;
-        int64_t depth = std::max(bytes / bytesOf(instruction.input) / (instruction.k == 1 ? 4 : 1),
-                                 instruction.k * request.waves.k);
+        int64_t depth =
+            std::max(8 * bytes / bits / (instruction.unit == MatrixInstruction::Unit::VALU ? 4 : 1),
+                     instruction.k * request.waves.k);
         config.tile.k = request.has(Key::Tile) ? request.tile.k : depth;
         bool isTooDeep =
             config.prefetch > 1 && config.prefetch > ceilDiv(problem.size.k, config.tile.k);
@@ -305,7 +309,8 @@ private:
 
 llvm::Expected<std::vector<Candidate>> ck::rankConfigs(const Problem &problem, const Chip &chip,
                                                        const Config &request, SearchLimits limits) {
-  auto instructions = instructionsFor(chip, problem.input);
+  auto instructions = problem.instructions(
+      chip, request.xf32 || llvm::StringRef(request.instruction).ends_with("xf32"));
   auto names = llvm::to_vector(
       llvm::map_range(instructions, [](auto *i) { return llvm::StringRef(i->name); }));
   if (request.has(Key::Instruction))
@@ -327,12 +332,27 @@ llvm::Expected<std::vector<Candidate>> ck::rankConfigs(const Problem &problem, c
       .run();
 }
 
+SmallVector<const MatrixInstruction *> Problem::instructions(const Chip &chip, bool xf32) const {
+  auto found = instructionsFor(chip, input, rhsInput, isSparse ? Form::Sparse : Form::Dense);
+  if (xf32)
+    for (const MatrixInstruction *reduced : instructionsFor(chip, input, rhsInput, Form::Xf32))
+      found.insert(found.begin(), reduced);
+  llvm::erase_if(found, [&](const MatrixInstruction *instruction) {
+    return scaleBytes == 1 ? !instruction->takesScales()
+                           : scaleBlock % (instruction->k * instruction->stepsPerRead()) != 0;
+  });
+  return found;
+}
+
 std::string Problem::key() const {
   auto describe = [](const Operand &operand) {
-    return llvm::formatv("{0}x{1}B{2}{3}", operand.width, operand.bytes, operand.alongK ? "k" : "t",
-                         operand.isPlain ? "" : "+")
+    return llvm::formatv("{0}x{1}B{2}{3}", operand.width, llvm::format("%g", operand.bytes),
+                         operand.alongK ? "k" : "t", operand.isPlain ? "" : "+")
         .str();
   };
-  return llvm::formatv("{0}x{1}x{2}x{3} {4} {5} {6} {7}B", batch, size.m, size.n, size.k,
-                       nameOf(input), describe(lhs), describe(rhs), epilogueBytes);
+  std::string types = nameOf(input).str() + (rhsInput ? "*" + nameOf(*rhsInput).str() : "") +
+                      (isSparse ? " 2:4" : "") +
+                      (scaleBlock ? "/" + std::to_string(scaleBlock) : "");
+  return llvm::formatv("{0}x{1}x{2}x{3} {4} {5} {6} {7}B", batch, size.m, size.n, size.k, types,
+                       describe(lhs), describe(rhs), epilogueBytes);
 }

@@ -24,13 +24,14 @@ struct OperandShape {
   Transport transport;
   /// Whether its rows are dealt to the lanes one by one, as a transposing read needs.
   bool isDealtSingly;
+  /// The bytes that the instruction takes for each k.
+  double element;
 };
 
 OperandCost costOf(const Problem::Operand &operand, OperandShape shape, const Chip &chip,
                    const MatrixInstruction &instruction, const Config &config) {
   double lanes = chip.waveSize(), waves = config.waves.volume(), depth = config.tile.k;
-  double element = bytesOf(instruction.input), loaded = operand.bytes,
-         elements = shape.rows * depth;
+  double element = shape.element, loaded = operand.bytes, elements = shape.rows * depth;
   // What a lane holds of a step as instruction operands, copies included.
   double fragments = shape.rows / shape.waves / instruction.m;
   double heldK = depth / config.waves.k / instruction.k * instruction.operandElements();
@@ -109,18 +110,20 @@ WorkgroupModel::WorkgroupModel(const Problem &problem, const Chip &chip,
   MNK repeats{tile.m / waves.m / instruction.m, tile.n / waves.n / instruction.n,
               tile.k / waves.k / instruction.k};
   int64_t columns = std::gcd(repeats.n, config.columns);
-  OperandCost a = costOf(
-      problem.lhs, {double(tile.m), double(problem.size.m), double(waves.m), config.lhs, true},
-      chip, instruction, config);
-  OperandCost b =
-      costOf(problem.rhs,
-             {double(tile.n), double(problem.size.n), double(waves.n), config.rhs, columns == 1},
-             chip, instruction, config);
+  OperandCost a = costOf(problem.lhs,
+                         {double(tile.m), double(problem.size.m), double(waves.m), config.lhs, true,
+                          bitsOf(instruction.input) / (problem.isSparse ? 16.0 : 8.0)},
+                         chip, instruction, config);
+  OperandCost b = costOf(problem.rhs,
+                         {double(tile.n), double(problem.size.n), double(waves.n), config.rhs,
+                          columns == 1, bitsOf(instruction.rhsInput) / 8.0},
+                         chip, instruction, config);
   int64_t sums = tile.m / waves.m * (tile.n / waves.n) / chip.waveSize() *
                  (bytesOf(instruction.accumulator) / 4);
 
   // The operand with fewer fragments is held for this slice of k and the next; the other streams.
-  int64_t fragmentBytes = instruction.operandElements() * bytesOf(instruction.input);
+  int64_t fragmentBytes = instruction.operandElements() *
+                          std::max(bitsOf(instruction.input), bitsOf(instruction.rhsInput)) / 8;
   int64_t fragment = std::max(fragmentBytes, std::min<int64_t>(16, fragmentBytes * repeats.k)) / 4;
   int64_t fewer = std::min(repeats.m, repeats.n), more = std::max(repeats.m, repeats.n);
   bool isStaged = a.ldsBytes + b.ldsBytes > 0,
@@ -131,6 +134,21 @@ WorkgroupModel::WorkgroupModel(const Problem &problem, const Chip &chip,
   registers = sums + (isStaged ? fragments * fragment : 0) + int64_t(a.registers + b.registers) +
               12 + headroom;
   ldsBytes = a.ldsBytes + b.ldsBytes;
+  // Sparse positions and scales go through LDS too. Scales in f32 are applied to partial sums.
+  double scaling = 0;
+  if (problem.isSparse) {
+    ldsBytes += tile.m * tile.k / 8 * config.buffers;
+    registers += 2 * repeats.m + 2 * config.prefetch;
+  } else if (problem.scaleBlock) {
+    int64_t blocks = tile.k / std::gcd(problem.scaleBlock, tile.k / waves.k);
+    ldsBytes += (tile.m + tile.n) * blocks * problem.scaleBytes * config.buffers;
+    registers += 4 * config.prefetch +
+                 (problem.scaleBytes == 1 ? 2 * fewer + 4 : sums / repeats.n + repeats.n + 24);
+    scaling = problem.scaleBytes == 1 ? 0 : 2.0 * sums * blocks / waves.k;
+  } else if (instruction.form == Form::Xf32 && instruction.k > 8) {
+    registers += 8 * fewer + 16;
+    scaling = 36.0 * (repeats.m + repeats.n) * repeats.k;
+  }
   if (waves.k > 1 || columns == 1)
     ldsBytes = std::max(
         ldsBytes, std::min<int64_t>(32768, tile.m * tile.n * (waves.k > 1 ? 4 * waves.k : 2)));
@@ -145,7 +163,7 @@ WorkgroupModel::WorkgroupModel(const Problem &problem, const Chip &chip,
          units = chip.computeUnitsPerProcessor();
   double vector = a.vectorInstructions + b.vectorInstructions;
   matrix = products * instruction.cycles + vector * (chip.isRDNA() ? 2.6 : 1);
-  issue = slot * (products + a.instructions + b.instructions + 12);
+  issue = slot * (products + scaling + a.instructions + b.instructions + 12);
   lds = (a.lds + b.lds) / units;
   cache = (a.cache + b.cache) / units;
   lhsBytes = a.bytes;

@@ -28,18 +28,24 @@ std::string KernelLaunch::describeFault(const Instruction &instruction, uint64_t
 }
 
 unsigned KernelLaunch::vectorRegisters() const {
-  unsigned granule = chip.isRDNA() && kernel.waveSize == 64 ? 4 : 8;
+  unsigned granule = !chip.hasUnifiedRegisters() && kernel.waveSize == 64 ? 4 : 8;
   unsigned granules = AMDHSA_BITS_GET(kernel.descriptor.compute_pgm_rsrc1,
                                       COMPUTE_PGM_RSRC1_GRANULATED_WORKITEM_VGPR_COUNT);
   return (granules + 1) * granule;
 }
 
 unsigned KernelLaunch::ordinaryVectorRegisters() const {
-  if (chip.isRDNA())
+  if (!chip.hasUnifiedRegisters())
     return vectorRegisters();
   unsigned granules =
       AMDHSA_BITS_GET(kernel.descriptor.compute_pgm_rsrc3, COMPUTE_PGM_RSRC3_GFX90A_ACCUM_OFFSET);
   return std::min((granules + 1) * 4, vectorRegisters());
+}
+
+unsigned KernelLaunch::accumulationRegisters() const {
+  if (chip.generation == Generation::CDNA1)
+    return vectorRegisters();
+  return std::min(vectorRegisters() - ordinaryVectorRegisters(), reg::count - reg::agpr);
 }
 
 unsigned KernelLaunch::computeUnits() const {

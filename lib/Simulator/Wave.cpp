@@ -26,11 +26,6 @@ uint64_t hashOf(llvm::ArrayRef<T> values) {
       llvm::ArrayRef(reinterpret_cast<const uint8_t *>(values.data()), values.size() * sizeof(T)));
 }
 
-unsigned accumulationRegisters(const KernelLaunch &launch) {
-  return std::min(launch.vectorRegisters() - launch.ordinaryVectorRegisters(),
-                  reg::count - reg::agpr);
-}
-
 } // namespace
 
 Wave::Wave(const KernelLaunch &launch, Fidelity fidelity, llvm::MutableArrayRef<uint8_t> lds,
@@ -113,7 +108,7 @@ void Wave::setUpVectors() {
   Row unset;
   unset.fill(poison);
   std::fill_n(&vector(reg::vgpr), launch.ordinaryVectorRegisters(), unset);
-  std::fill_n(&vector(reg::agpr), accumulationRegisters(launch), unset);
+  std::fill_n(&vector(reg::agpr), launch.accumulationRegisters(), unset);
 
   unsigned lastAxis = AMDHSA_BITS_GET(launch.kernel.descriptor.compute_pgm_rsrc2,
                                       COMPUTE_PGM_RSRC2_ENABLE_VGPR_WORKITEM_ID);
@@ -122,7 +117,11 @@ void Wave::setUpVectors() {
     uint32_t item = index * size + lane, row = item / launch.block[0];
     uint32_t id =
         item % launch.block[0] | row % launch.block[1] << 10 | row / launch.block[1] << 20;
-    vector(reg::vgpr)[lane] = id & enabled;
+    if (launch.chip.generation >= Generation::CDNA2)
+      vector(reg::vgpr)[lane] = id & enabled;
+    else // Each axis has a register of its own.
+      for (unsigned axis = 0; axis <= std::min(lastAxis, 2U); ++axis)
+        vector(reg::vgpr + axis)[lane] = id >> 10 * axis & 1023;
   });
 }
 
@@ -161,5 +160,5 @@ uint64_t Wave::hashState() const {
   return llvm::hash_combine(
       next, state, hashOf<uint32_t>(scalar), hashOf<uint8_t>(scratch),
       hashOf<Row>({rows.get(), launch.ordinaryVectorRegisters()}),
-      hashOf<Row>({&rows[reg::agpr - reg::vgpr], accumulationRegisters(launch)}));
+      hashOf<Row>({&rows[reg::agpr - reg::vgpr], launch.accumulationRegisters()}));
 }

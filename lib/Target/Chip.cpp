@@ -1,5 +1,7 @@
 #include "ck/Target/Chip.h"
 
+#include "ck/Target/MatrixInstruction.h"
+
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/MathExtras.h"
@@ -11,82 +13,77 @@ namespace {
 constexpr int KiB = 1024;
 constexpr int64_t MiB = int64_t{1024} * KiB;
 
+constexpr RegisterFile gcnRegisters{.size = 256, .perWave = 256, .granule = 4, .maxWaves = 10};
 constexpr RegisterFile cdnaRegisters{.size = 512, .perWave = 512, .granule = 8, .maxWaves = 8};
 constexpr RegisterFile rdnaRegisters{.size = 1536, .perWave = 256, .granule = 24, .maxWaves = 16};
+constexpr RegisterFile fewerRegisters{.size = 1024, .perWave = 256, .granule = 16, .maxWaves = 16};
 
 constexpr LocalMemory cdnaLds{64 * KiB, 64 * KiB, 512, 32};
 constexpr LocalMemory cdna4Lds{160 * KiB, 160 * KiB, 1280, 64};
 constexpr LocalMemory rdnaLds{64 * KiB, 128 * KiB, 512, 32};
 
-// Each row describes the flagship product: MI210, MI300X, MI355X, RX 7900 XTX and RX 9070 XT.
-// Capacities are from ROCm's "GPU hardware specifications" and bandwidths from origami's
-// microbenchmarks. No loaded clock is published for gfx90a or RDNA, so theirs is the peak.
+/// A chip with one die, and no published clock under load.
+constexpr Chip single(llvm::StringLiteral name, Generation generation, int computeUnits,
+                      double gigahertz, RegisterFile registers, MemorySystem memory) {
+  return {name,      generation, computeUnits, 1,
+          gigahertz, gigahertz,  registers,    generation >= Generation::RDNA3 ? rdnaLds : cdnaLds,
+          memory};
+}
+
+// Each row describes the chip's largest product. Capacities are from ROCm's "GPU hardware
+// specifications". The bandwidths of gfx90a, gfx942, gfx950, gfx1100, gfx1151 and gfx1201 are from
+// origami's microbenchmarks. The others' are estimates: the caches' are scaled from the nearest of
+// those chips, and DRAM's is three quarters of its peak.
+using enum Generation;
 constexpr Chip chips[] = {
-    {.name = "gfx90a",
-     .generation = Generation::CDNA2,
-     .computeUnits = 104,
-     .chiplets = 1,
-     .peakGigahertz = 1.7,
-     .loadedGigahertz = 1.7,
-     .f16OperationsPerCycle = 1024,
-     .registers = cdnaRegisters,
-     .lds = cdnaLds,
-     .memory = {8 * MiB, 0, 5500, 0, 1200}},
+    single("gfx900", GCN5, 64, 1.5, gcnRegisters, {4 * MiB, 0, 1200, 0, 360}),
+    single("gfx906", GCN51, 64, 1.8, gcnRegisters, {4 * MiB, 0, 1500, 0, 770}),
+    single("gfx908", CDNA1, 120, 1.5, gcnRegisters, {8 * MiB, 0, 2500, 0, 920}),
+    single("gfx90a", CDNA2, 104, 1.7, cdnaRegisters, {8 * MiB, 0, 5500, 0, 1200}),
     {.name = "gfx942",
-     .generation = Generation::CDNA3,
+     .generation = CDNA3,
      .computeUnits = 304,
      .chiplets = 8,
      .peakGigahertz = 2.1,
      .loadedGigahertz = 1.16,
-     .f16OperationsPerCycle = 2048,
      .registers = cdnaRegisters,
      .lds = cdnaLds,
      .memory = {4 * MiB, 256 * MiB, 17000, 6000, 4000}},
     {.name = "gfx950",
-     .generation = Generation::CDNA4,
+     .generation = CDNA4,
      .computeUnits = 256,
      .chiplets = 8,
      .peakGigahertz = 2.4,
      .loadedGigahertz = 1.46,
-     .f16OperationsPerCycle = 4096,
      .registers = cdnaRegisters,
      .lds = cdna4Lds,
      .memory = {4 * MiB, 256 * MiB, 17000, 7000, 6000}},
-    {.name = "gfx1100",
-     .generation = Generation::RDNA3,
-     .computeUnits = 96,
-     .chiplets = 1,
-     .peakGigahertz = 2.5,
-     .loadedGigahertz = 2.5,
-     .f16OperationsPerCycle = 512,
-     .registers = rdnaRegisters,
-     .lds = rdnaLds,
-     .memory = {6 * MiB, 96 * MiB, 7100, 3500, 730}},
-    {.name = "gfx1201",
-     .generation = Generation::RDNA4,
-     .computeUnits = 64,
-     .chiplets = 1,
-     .peakGigahertz = 2.97,
-     .loadedGigahertz = 2.97,
-     .f16OperationsPerCycle = 1024,
-     .registers = rdnaRegisters,
-     .lds = rdnaLds,
-     .memory = {8 * MiB, 64 * MiB, 5700, 2400, 460}},
+    single("gfx1100", RDNA3, 96, 2.5, rdnaRegisters, {6 * MiB, 96 * MiB, 7100, 3500, 730}),
+    single("gfx1101", RDNA3, 60, 2.43, rdnaRegisters, {4 * MiB, 64 * MiB, 4600, 2300, 470}),
+    single("gfx1102", RDNA3, 32, 2.65, fewerRegisters, {2 * MiB, 32 * MiB, 2500, 1200, 215}),
+    single("gfx1103", RDNA3, 12, 2.7, fewerRegisters, {2 * MiB, 0, 1000, 0, 67}),
+    single("gfx1150", RDNA3, 16, 2.9, fewerRegisters, {2 * MiB, 0, 1000, 0, 90}),
+    single("gfx1151", RDNA3, 40, 2.9, rdnaRegisters, {2 * MiB, 32 * MiB, 2500, 930, 220}),
+    single("gfx1152", RDNA3, 8, 3.0, fewerRegisters, {1 * MiB, 0, 520, 0, 90}),
+    single("gfx1153", RDNA3, 4, 2.8, fewerRegisters, {1 * MiB, 0, 240, 0, 90}),
+    single("gfx1200", RDNA4, 32, 3.13, rdnaRegisters, {4 * MiB, 32 * MiB, 3000, 1260, 240}),
+    single("gfx1201", RDNA4, 64, 2.97, rdnaRegisters, {8 * MiB, 64 * MiB, 5700, 2400, 460}),
 };
 
 } // namespace
 
 int Chip::operationsPerCycle(llvm::StringRef type) const {
-  if (type == "f64" || type == "i64")
-    return isRDNA() ? 8 : generation == Generation::CDNA4 ? 128 : 256;
-  if (type == "f32" || type == "i32")
+  // RDNA can issue two f32 instructions together.
+  if (isRDNA() && (type == "f32" || type == "xf32"))
     return 256;
-  if (generation == Generation::CDNA4 && (type.starts_with("f4") || type.starts_with("f6")))
-    return 4 * f16OperationsPerCycle;
-  bool hasFastBytes = generation != Generation::CDNA2 && generation != Generation::RDNA3;
-  bool isNativeFp8 =
-      type.starts_with("f8") && type.ends_with("FNUZ") == (generation == Generation::CDNA3);
-  return f16OperationsPerCycle * (hasFastBytes && (isNativeFp8 || type == "i8") ? 2 : 1);
+  Number number = numberNamed(type == "xf32" ? "f32" : type).value_or(Number::F16);
+  auto instructions =
+      instructionsFor(*this, number, number, type == "xf32" ? Form::Xf32 : Form::Dense);
+  if (instructions.empty())
+    return operationsPerCycle(type == "xf32" ? "f32" : "f16");
+  const MatrixInstruction &best = *instructions.front();
+  return static_cast<int>(2 * best.m * best.n * best.k * simdsPerProcessor /
+                          computeUnitsPerProcessor() / best.cycles);
 }
 
 int Chip::residentWorkgroups(int waves, int vectorRegisters, int ldsBytes) const {

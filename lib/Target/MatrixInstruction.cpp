@@ -1,6 +1,7 @@
 #include "ck/Target/MatrixInstruction.h"
 
 #include "llvm/ADT/STLExtras.h"
+#include "llvm/Support/FormatVariadic.h"
 
 using namespace ck;
 
@@ -11,44 +12,109 @@ using enum Number;
 using enum MatrixInstruction::Unit;
 
 struct NumberInfo {
-  llvm::StringLiteral name;
-  int bytes;
+  /// In MLIR, and in the names of instructions.
+  llvm::StringLiteral name, mnemonic;
+  int bits;
 };
-constexpr NumberInfo numbers[] = {{"f16", 2}, {"bf16", 2}, {"f32", 4},
-                                  {"f64", 8}, {"i8", 1},   {"i32", 4}};
+constexpr NumberInfo numbers[] = {
+    {"f16", "f16", 16},       {"bf16", "bf16", 16},   {"f32", "f32", 32},
+    {"f64", "f64", 64},       {"i8", "i8", 8},        {"i32", "i32", 32},
+    {"f8E4M3FN", "fp8", 8},   {"f8E5M2", "bf8", 8},   {"f8E4M3FNUZ", "fp8", 8},
+    {"f8E5M2FNUZ", "bf8", 8}, {"f6E2M3FN", "fp6", 6}, {"f6E3M2FN", "bf6", 6},
+    {"f4E2M1FN", "fp4", 4}};
+
+const NumberInfo &infoOf(Number number) { return numbers[static_cast<int>(number)]; }
+
+/// An instruction for each of `inputs`. Floats of at most 8 bits also pair with each other.
+struct Row {
+  llvm::StringLiteral stem;
+  Generation first, last;
+  std::vector<Number> inputs;
+  int64_t m, n, k;
+  int cycles;
+  Form form = Form::Dense;
+};
 
 // Cycles are from AMD's Matrix Instruction Calculator, and for CDNA4 from LLVM's scheduling model.
-// The small shapes come first: they do the same work per cycle for less power. The last rows are
+// The small shapes come first: they do the same work per cycle for less power. `dot` and `fma` are
 // outer products on the vector unit, for the types that a chip's matrix unit lacks.
-constexpr MatrixInstruction instructions[] = {
-    {"mfma_16x16x32_f16", MFMA, CDNA4, CDNA4, F16, F32, 16, 16, 32, 16},
-    {"mfma_16x16x32_bf16", MFMA, CDNA4, CDNA4, BF16, F32, 16, 16, 32, 16},
-    {"mfma_16x16x64_i8", MFMA, CDNA4, CDNA4, I8, I32, 16, 16, 64, 16},
-    {"mfma_32x32x16_f16", MFMA, CDNA4, CDNA4, F16, F32, 32, 32, 16, 32},
-    {"mfma_32x32x16_bf16", MFMA, CDNA4, CDNA4, BF16, F32, 32, 32, 16, 32},
-    {"mfma_16x16x16_f16", MFMA, CDNA3, CDNA4, F16, F32, 16, 16, 16, 16},
-    {"mfma_16x16x16_bf16", MFMA, CDNA3, CDNA4, BF16, F32, 16, 16, 16, 16},
-    {"mfma_16x16x32_i8", MFMA, CDNA3, CDNA4, I8, I32, 16, 16, 32, 16},
-    {"mfma_32x32x8_f16", MFMA, CDNA3, CDNA4, F16, F32, 32, 32, 8, 32},
-    {"mfma_32x32x8_bf16", MFMA, CDNA3, CDNA4, BF16, F32, 32, 32, 8, 32},
-    {"mfma_16x16x16_f16", MFMA, CDNA2, CDNA2, F16, F32, 16, 16, 16, 32},
-    {"mfma_16x16x16_bf16", MFMA, CDNA2, CDNA2, BF16, F32, 16, 16, 16, 32},
-    {"mfma_16x16x16_i8", MFMA, CDNA2, CDNA2, I8, I32, 16, 16, 16, 32},
-    {"mfma_32x32x8_f16", MFMA, CDNA2, CDNA2, F16, F32, 32, 32, 8, 64},
-    {"mfma_32x32x8_bf16", MFMA, CDNA2, CDNA2, BF16, F32, 32, 32, 8, 64},
-    {"mfma_16x16x4_f32", MFMA, CDNA2, CDNA4, F32, F32, 16, 16, 4, 32},
-    {"wmma_16x16x16_f16", WMMA, RDNA3, RDNA3, F16, F32, 16, 16, 16, 32},
-    {"wmma_16x16x16_bf16", WMMA, RDNA3, RDNA3, BF16, F32, 16, 16, 16, 32},
-    {"wmma_16x16x16_i8", WMMA, RDNA3, RDNA3, I8, I32, 16, 16, 16, 32},
-    {"wmma_16x16x16_f16", WMMA, RDNA4, RDNA4, F16, F32, 16, 16, 16, 16},
-    {"wmma_16x16x16_bf16", WMMA, RDNA4, RDNA4, BF16, F32, 16, 16, 16, 16},
-    {"wmma_16x16x16_i8", WMMA, RDNA4, RDNA4, I8, I32, 16, 16, 16, 8},
-    {"fma_4x8x1_f32", VALU, RDNA3, RDNA4, F32, F32, 4, 8, 1, 1},
-    {"fma_4x8x1_f64", VALU, RDNA3, RDNA4, F64, F64, 4, 8, 1, 32},
-    {"fma_4x8x1_i32", VALU, RDNA3, RDNA4, I32, I32, 4, 8, 1, 4},
-    {"fma_8x8x1_f64", VALU, CDNA2, CDNA4, F64, F64, 8, 8, 1, 4},
-    {"fma_8x8x1_i32", VALU, CDNA2, CDNA4, I32, I32, 8, 8, 1, 16},
-};
+std::vector<Row> rows() {
+  using enum Form;
+  std::vector halves{F16, BF16}, ocp{E4M3, E5M2}, fnuz{E4M3FNUZ, E5M2FNUZ};
+  return {
+      {"mfma", CDNA4, CDNA4, halves, 16, 16, 32, 16},
+      {"mfma", CDNA4, CDNA4, {I8}, 16, 16, 64, 16},
+      {"mfma", CDNA4, CDNA4, {E2M3, E3M2, E2M1}, 16, 16, 128, 16},
+      {"mfma", CDNA4, CDNA4, {E4M3, E5M2, E2M3, E3M2, E2M1}, 16, 16, 128, 32},
+      {"mfma", CDNA4, CDNA4, halves, 32, 32, 16, 32},
+      {"mfma", CDNA4, CDNA4, ocp, 16, 16, 32, 16},
+      {"mfma", CDNA3, CDNA3, fnuz, 16, 16, 32, 16},
+      {"mfma", CDNA3, CDNA4, halves, 16, 16, 16, 16},
+      {"mfma", CDNA3, CDNA4, {I8}, 16, 16, 32, 16},
+      {"mfma", CDNA3, CDNA4, halves, 32, 32, 8, 32},
+      {"mfma", CDNA1, CDNA2, {F16, I8}, 16, 16, 16, 32},
+      {"mfma", CDNA2, CDNA2, {BF16}, 16, 16, 16, 32},
+      {"mfma", CDNA1, CDNA1, {BF16}, 16, 16, 8, 32},
+      {"mfma", CDNA1, CDNA2, {F16}, 32, 32, 8, 64},
+      {"mfma", CDNA2, CDNA2, {BF16}, 32, 32, 8, 64},
+      {"mfma", CDNA1, CDNA4, {F32}, 16, 16, 4, 32},
+      {"mfma", CDNA2, CDNA3, {F64}, 16, 16, 4, 32},
+      {"mfma", CDNA4, CDNA4, {F64}, 16, 16, 4, 64},
+      {"mfma", CDNA3, CDNA3, {F32}, 16, 16, 8, 16, Xf32},
+      {"mfma", CDNA4, CDNA4, {F32}, 16, 16, 32, 48, Xf32}, // Three products of bf16.
+      {"smfmac", CDNA3, CDNA4, halves, 16, 16, 32, 16, Sparse},
+      {"smfmac", CDNA3, CDNA4, {I8}, 16, 16, 64, 16, Sparse},
+      {"smfmac", CDNA3, CDNA3, fnuz, 16, 16, 64, 16, Sparse},
+      {"smfmac", CDNA4, CDNA4, ocp, 16, 16, 64, 16, Sparse},
+      {"wmma", RDNA3, RDNA3, {F16, BF16, I8}, 16, 16, 16, 32},
+      {"wmma", RDNA4, RDNA4, halves, 16, 16, 16, 16},
+      {"wmma", RDNA4, RDNA4, {I8, E4M3, E5M2}, 16, 16, 16, 8},
+      {"swmmac", RDNA4, RDNA4, halves, 16, 16, 32, 16, Sparse},
+      {"swmmac", RDNA4, RDNA4, {I8, E4M3, E5M2}, 16, 16, 32, 8, Sparse},
+      {"dot", GCN51, GCN51, {F16}, 8, 8, 2, 4},
+      {"dot", GCN51, GCN51, {I8}, 8, 8, 4, 4},
+      {"fma", RDNA3, RDNA4, {F32}, 4, 8, 1, 1},
+      {"fma", RDNA3, RDNA4, {F64}, 4, 8, 1, 32},
+      {"fma", RDNA3, RDNA4, {I32}, 4, 8, 1, 4},
+      {"fma", GCN5, GCN51, {F16, BF16, F32, I8}, 8, 8, 1, 4},
+      {"fma", GCN5, GCN5, {F64}, 8, 8, 1, 64},
+      {"fma", GCN51, CDNA1, {F64}, 8, 8, 1, 8},
+      {"fma", CDNA2, CDNA4, {F64}, 8, 8, 1, 4},
+      {"fma", GCN5, CDNA4, {I32}, 8, 8, 1, 16},
+  };
+}
+
+bool isSmallFloat(Number number) { return number >= E4M3; }
+
+MatrixInstruction instantiate(const Row &row, Number lhs, Number rhs) {
+  std::string name = llvm::formatv("{0}_{1}x{2}x{3}_{4}", row.stem, row.m, row.n, row.k,
+                                   row.form == Form::Xf32 ? "xf32" : infoOf(lhs).mnemonic);
+  if (isSmallFloat(lhs))
+    name += ("_" + infoOf(rhs).mnemonic).str();
+  auto unit = row.stem.contains("mfma") ? MFMA : row.stem.contains("wmma") ? WMMA : VALU;
+  Number sum = lhs == F64 ? F64 : lhs == I8 || lhs == I32 ? I32 : F32;
+  return {name,  unit,  row.first, row.last,   lhs,      sum,
+          row.m, row.n, row.k,     row.cycles, row.form, rhs};
+}
+
+llvm::ArrayRef<MatrixInstruction> allInstructions() {
+  static const std::vector<MatrixInstruction> instructions = [] {
+    std::vector<MatrixInstruction> all;
+    for (const Row &row : rows())
+      for (Number lhs : row.inputs)
+        for (Number rhs : row.inputs) {
+          if (lhs != rhs && !(isSmallFloat(lhs) && isSmallFloat(rhs)))
+            continue;
+          MatrixInstruction next = instantiate(row, lhs, rhs);
+          if (llvm::none_of(all, [&](const MatrixInstruction &earlier) {
+                return earlier.name == next.name && earlier.first == next.first;
+              }))
+            all.push_back(std::move(next));
+        }
+    return all;
+  }();
+  return instructions;
+}
 
 bool runsOn(const MatrixInstruction &instruction, const Chip &chip) {
   return instruction.first <= chip.generation && chip.generation <= instruction.last;
@@ -59,13 +125,37 @@ int64_t laneGroups(const MatrixInstruction &instruction) {
   return (instruction.first >= RDNA3 ? 32 : 64) / instruction.n;
 }
 
+/// Of `own` elements of type `input` in each lane.
+Distribution operandOf(const MatrixInstruction &instruction, Number input, int64_t own) {
+  int64_t groups = laneGroups(instruction);
+  Digit rows{0, instruction.n, 1};
+  if (own == instruction.k)
+    return {{}, {Digit::copies(groups), rows}, {{1, own, 1}}};
+  // Scales tie k to the hardware's order, which deals bytes to the lanes 16 at a time.
+  int64_t run = instruction.takesScales() && bitsOf(input) == 8 ? 16 : own;
+  return {{}, {{1, groups, run}, rows}, {{1, own / run, groups * run}, {1, run, 1}}};
+}
+
 } // namespace
 
-int ck::bytesOf(Number number) { return numbers[static_cast<int>(number)].bytes; }
-llvm::StringRef ck::nameOf(Number number) { return numbers[static_cast<int>(number)].name; }
+int ck::bitsOf(Number number) { return infoOf(number).bits; }
+int ck::bytesOf(Number number) { return (bitsOf(number) + 7) / 8; }
+llvm::StringRef ck::nameOf(Number number) { return infoOf(number).name; }
+
+std::optional<Number> ck::numberNamed(llvm::StringRef name) {
+  const auto *found = llvm::find_if(numbers, [&](auto &info) { return info.name == name; });
+  return found == std::end(numbers) ? std::nullopt
+                                    : std::optional(static_cast<Number>(found - numbers));
+}
+
+int64_t MatrixInstruction::stepsPerRead() const {
+  return std::max<int64_t>(1, 128 / (lhs().count(Holder::Register) * bitsOf(input)));
+}
 
 Distribution MatrixInstruction::lhs() const {
-  return unit == VALU ? Distribution({}, {{0, m, 1}, Digit::copies(n)}, {}) : rhs();
+  if (unit == VALU)
+    return {{}, {{0, m, 1}, Digit::copies(n)}, {{1, k, 1}}};
+  return operandOf(*this, input, operandElements() / (form == Form::Sparse ? 2 : 1));
 }
 
 int64_t MatrixInstruction::operandElements() const {
@@ -73,14 +163,13 @@ int64_t MatrixInstruction::operandElements() const {
 }
 
 Distribution MatrixInstruction::rhs() const {
-  int64_t groups = laneGroups(*this), own = operandElements();
-  return {{}, {own == k ? Digit::copies(groups) : Digit{1, groups, own}, {0, n, 1}}, {{1, own, 1}}};
+  return operandOf(*this, rhsInput, operandElements());
 }
 
 Distribution MatrixInstruction::result() const {
   // A lane holds rows in runs, and the runs are dealt to the lane groups in turn.
   int64_t groups = laneGroups(*this);
-  int64_t run = unit == MFMA ? 4 : unit == WMMA && first == RDNA4 ? 8 : 1;
+  int64_t run = unit == MFMA && input != F64 ? 4 : unit == WMMA && first == RDNA4 ? 8 : 1;
   return {{}, {{0, groups, run}, {1, n, 1}}, {{0, m / (groups * run), groups * run}, {0, run, 1}}};
 }
 
@@ -93,7 +182,8 @@ bool MatrixInstruction::fits(const Distribution &lhsTile, const Distribution &rh
         tile->count(Holder::Wave) != resultTile.count(Holder::Wave) ||
         tile->count(Holder::Register) % unit.count(Holder::Register) != 0)
       return false;
-  if (lhsTile.count(Holder::Register, 1) != rhsTile.count(Holder::Register, 1))
+  int64_t spread = form == Form::Sparse ? 2 : 1;
+  if (spread * lhsTile.count(Holder::Register, 1) != rhsTile.count(Holder::Register, 1))
     return false;
 
   // Follow each product of the first instruction of each wave back to its two factors.
@@ -107,24 +197,26 @@ bool MatrixInstruction::fits(const Distribution &lhsTile, const Distribution &rh
       Point at{i % m, i % n};
       Point sum = resultTile.position(wave, own[2].locate<int64_t>(Holder::Lane, at),
                                       own[2].locate<int64_t>(Holder::Register, at), resultRank);
-      Point a = factor(0, at[0], i % k), b = factor(1, at[1], i % k);
-      if (a[0] != sum[resultRank - 2] || b[0] != sum[resultRank - 1] || a[1] != b[1])
+      Point a = factor(0, at[0], i % k / spread), b = factor(1, at[1], i % k);
+      if (a[0] != sum[resultRank - 2] || b[0] != sum[resultRank - 1] || a[1] != b[1] / spread)
         return false;
     }
   }
   return true;
 }
 
-llvm::SmallVector<const MatrixInstruction *> ck::instructionsFor(const Chip &chip, Number input) {
+llvm::SmallVector<const MatrixInstruction *>
+ck::instructionsFor(const Chip &chip, Number lhs, std::optional<Number> rhs, Form form) {
   llvm::SmallVector<const MatrixInstruction *> found;
-  for (const MatrixInstruction &instruction : instructions)
-    if (runsOn(instruction, chip) && instruction.input == input)
+  for (const MatrixInstruction &instruction : allInstructions())
+    if (runsOn(instruction, chip) && instruction.input == lhs &&
+        instruction.rhsInput == rhs.value_or(lhs) && instruction.form == form)
       found.push_back(&instruction);
   return found;
 }
 
 const MatrixInstruction *ck::findInstruction(const Chip &chip, llvm::StringRef name) {
-  for (const MatrixInstruction &instruction : instructions)
+  for (const MatrixInstruction &instruction : allInstructions())
     if (runsOn(instruction, chip) && instruction.name == name)
       return &instruction;
   return nullptr;

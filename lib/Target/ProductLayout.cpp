@@ -20,10 +20,7 @@ ProductLayout ck::layOutProduct(const MatrixInstruction &instruction, MNK tile, 
   MNK repeats{tile.m / (instruction.m * waves.m), tile.n / (instruction.n * waves.n),
               tile.k / (instruction.k * waves.k)};
   int64_t interleave = std::gcd(repeats.n, columnRun);
-  // A lane takes its k for several instructions from one 128-bit read.
-  int64_t laneK = instruction.rhs().count(Holder::Register);
-  int64_t pack =
-      std::gcd(repeats.k, std::max<int64_t>(1, 16 / (laneK * bytesOf(instruction.input))));
+  int64_t pack = std::gcd(repeats.k, instruction.stepsPerRead());
 
   // Waves come before repeats in significance, so that an address is a wave's part plus a constant
   // with no carry between them, even when the repeats are not a power of two.
@@ -32,16 +29,31 @@ ProductLayout ck::layOutProduct(const MatrixInstruction &instruction, MNK tile, 
   auto waveN = [&](int dim) { return Digit{dim, waves.n, blockN}; };
   auto repeatM = [&](int dim) { return Digit{dim, repeats.m, instruction.m * waves.m}; };
   auto repeatN = [&](int dim) { return Digit{dim, repeats.n / interleave, blockN * waves.n}; };
-  Digit waveK{1, waves.k, tile.k / waves.k}, repeatK{1, repeats.k / pack, blockK};
-  Digit withinK{1, pack * laneK, 1};
+  // One element of the operand stands for `span` of k.
+  auto operand = [&](const Distribution &unit, int64_t span, Digits byWave, Digits rows,
+                     int64_t rowStride) {
+    byWave.insert(byWave.begin(), {1, waves.k, tile.k / waves.k / span});
+    rows.insert(rows.begin(), {1, repeats.k / pack, blockK / span});
+    rows.push_back({1, pack, unit.count(Holder::Register)});
+    llvm::append_range(rows, unit.digits(Holder::Register));
+    return Distribution(byWave, stretched(unit, Holder::Lane, {rowStride, pack}), rows);
+  };
+  auto left = [&](const Distribution &unit, int64_t span) {
+    return operand(unit, span, {waveM(0), Digit::copies(waves.n)}, {repeatM(0)}, 1);
+  };
+  auto right = [&](const Distribution &unit, int64_t span) {
+    return operand(unit, span, {Digit::copies(waves.m), waveN(0)}, {repeatN(0), {0, interleave, 1}},
+                   interleave);
+  };
 
   ProductLayout layout;
-  layout.lhs = {{waveK, waveM(0), Digit::copies(waves.n)},
-                stretched(instruction.lhs(), Holder::Lane, {1, pack}),
-                {repeatK, repeatM(0), withinK}};
-  layout.rhs = {{waveK, Digit::copies(waves.m), waveN(0)},
-                stretched(instruction.rhs(), Holder::Lane, {interleave, pack}),
-                {repeatK, repeatN(0), {0, interleave, 1}, withinK}};
+  layout.lhs = left(instruction.lhs(), instruction.form == Form::Sparse ? 2 : 1);
+  layout.rhs = right(instruction.rhs(), 1);
+  if (instruction.takesScales()) {
+    Distribution scales({}, {{1, instruction.k / mxBlock, 1}, {0, instruction.n, 1}}, {});
+    layout.lhsScales = left(scales, mxBlock);
+    layout.rhsScales = right(scales, mxBlock);
+  }
 
   Digits registers{repeatM(0), repeatN(1), {1, interleave, 1}};
   registers.append(stretched(instruction.result(), Holder::Register, {1, interleave}));

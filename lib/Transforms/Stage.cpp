@@ -28,7 +28,9 @@ public:
         from(*distributionOf(convert.getSource())), to(*distributionOf(convert.getType())),
         shape(shapeOf(convert)), element(convert.getType().getElementType()) {}
 
-  int64_t tileBytes() const { return llvm::product_of(shape) * bytes; }
+  int64_t tileBytes() const {
+    return llvm::divideCeilSigned(llvm::product_of(shape) * bitsOf(element), 8);
+  }
 
   void run(int64_t budget) {
     Value result = copyDirectly();
@@ -43,18 +45,41 @@ private:
     return rank == 2 && to.run(inner) == 1 && canReadTransposed(setup.chip, to, inner, bytes);
   }
   int64_t widthOf(const Distribution &side, int inner) const {
-    return std::gcd(std::gcd(side.run(inner), 16 / bytes), shape[inner]);
+    return std::gcd(std::gcd(side.run(inner), widestVector(element)), shape[inner]);
+  }
+  /// Of each instruction that moves a vector of `width`.
+  int64_t bytesFor(int64_t width) const {
+    return std::gcd(llvm::divideCeilSigned(width * bitsOf(element), 8), 16);
   }
   int64_t readWidth(int inner) const { return readsTransposed(inner) ? 4 : widthOf(to, inner); }
 
   SharedAccess accessOf(const Distribution &side, int inner, bool writes) const {
     SharedAccess access{.width = writes ? widthOf(side, inner) : readWidth(inner)};
-    access.phases = (writes ? ldsWritePhases : ldsReadPhases)(setup.chip, access.width * bytes);
+    access.phases = (writes ? ldsWritePhases : ldsReadPhases)(setup.chip, bytesFor(access.width));
     for (int64_t lane = 0; lane < setup.chip.waveSize(); ++lane)
       access.points.push_back(!writes && readsTransposed(inner)
                                   ? transposedReadOffsets(side, inner, lane)
                                   : side.offsets(Holder::Lane, lane, rank));
     return access;
+  }
+
+  /// The bank model knows whole bytes, so packed elements are laid out a byte at a time.
+  SharedLayout layOut(SmallVector<int64_t> extent, int inner,
+                      SmallVector<SharedAccess, 2> accesses) const {
+    int64_t together = std::gcd(std::max<int64_t>(8 / bitsOf(element), 1), extent[inner]);
+    extent[inner] /= together;
+    for (SharedAccess &access : accesses) {
+      access.width = llvm::divideCeilSigned(access.width, together);
+      for (Point &point : access.points)
+        point[inner] /= together;
+    }
+    SharedLayout layout = deriveSharedLayout(extent, inner, static_cast<int>(bytes), accesses);
+    layout.panelWidth *= together;
+    for (int64_t &flips : layout.swizzle)
+      flips *= together;
+    if (!layout.swizzle.empty())
+      layout.swizzle.insert(layout.swizzle.begin(), llvm::Log2_64(together), 0);
+    return layout;
   }
 
   Value createBuffer(ArrayRef<int64_t> extent, const SharedLayout &layout) {
@@ -66,7 +91,8 @@ private:
     auto load = convert.getSource().getDefiningOp<LoadOp>();
     auto mma = convert->hasOneUse() ? dyn_cast<MmaOp>(*convert->user_begin()) : nullptr;
     int64_t width = directToLdsBytes(setup.chip) / bytes;
-    if (!load || !mma || !load->hasOneUse() || load.getOther() || width == 0 ||
+    if (!load || !mma || !load->hasOneUse() || load.getOther() || width == 0 || isPacked(element) ||
+        !llvm::is_contained({mma.getLhs(), mma.getRhs()}, convert.getResult()) ||
         (mma.getLhs() == convert ? setup.config.lhs : setup.config.rhs) != Transport::Direct ||
         load.getView().getType().getInLds() || isa<IotaOp>(rootOf(load.getView())) ||
         setup.config.addressing != 32 || llvm::product_of(shape) % (width * setup.threads()) != 0)
@@ -105,9 +131,9 @@ private:
     auto cycles = [&](int inner) {
       int64_t write = widthOf(from, inner), read = readWidth(inner);
       return static_cast<double>(from.count(Holder::Register)) / write *
-                 ldsWriteCycles(setup.chip, write * bytes) +
+                 ldsWriteCycles(setup.chip, bytesFor(write)) +
              static_cast<double>(to.count(Holder::Register)) / read *
-                 ldsReadCycles(setup.chip, read * bytes) +
+                 ldsReadCycles(setup.chip, bytesFor(read)) +
              (write > 1 ? repacking(from, inner) : 0) +
              (readsTransposed(inner) ? 0 : repacking(to, inner));
     };
@@ -128,8 +154,7 @@ private:
     }
     int inner = chooseInnerDim();
     Value buffer = createBuffer(
-        band, deriveSharedLayout(band, inner, static_cast<int>(bytes),
-                                 {accessOf(from, inner, true), accessOf(to, inner, false)}));
+        band, layOut(band, inner, {accessOf(from, inner, true), accessOf(to, inner, false)}));
     Value result;
     for (int64_t start = 0; start < shape[banded]; start += band[banded]) {
       SmallVector<Value> origin(rank, Scalar(builder, 0));
@@ -154,7 +179,7 @@ private:
 /// Moves the reads that feed a product down to it, so that all its operands' writes come first and
 /// share a barrier.
 void gatherReads(MmaOp mma) {
-  for (Value operand : {mma.getLhs(), mma.getRhs()}) {
+  for (Value operand : llvm::concat<Value>(mma.getSides(), mma->getOperands().take_front(2))) {
     auto read = operand.getDefiningOp<LoadOp>();
     if (read && read->hasOneUse() && read->getBlock() == mma->getBlock() &&
         read.getView().getDefiningOp<SharedOp>() && read.getView().hasNUses(2))

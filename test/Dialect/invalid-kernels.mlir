@@ -226,12 +226,12 @@ func.func @tile_of_indices(%n: index) {
 
 // -----
 
-func.func @tile_of_nibbles(%n: index) {
+func.func @tile_of_odd_integers(%n: index) {
   ck.kernel "k" grid(%n) {
   ^bb0(%i: index):
-    %t = arith.constant dense<1> : tensor<4x4xi4>
-    // expected-error @below {{needs tiles of f16, bf16}}
-    %r = ck.reduce addi %t along 0 : tensor<4x4xi4> -> tensor<4xi4>
+    %t = arith.constant dense<1> : tensor<4x4xi3>
+    // expected-error @below {{needs tiles of f64, f32}}
+    %r = ck.reduce addi %t along 0 : tensor<4x4xi3> -> tensor<4xi3>
   }
   return
 }

@@ -2,7 +2,7 @@
 
 // RUN: ck-opt %s --split-input-file --verify-diagnostics
 
-// expected-error @below {{a view holds f16, bf16, f32, f64, i1, i8, i16, i32 or i64, not 'index'}}
+// expected-error @below {{i8, i4, i2 or i1, not 'index'}}
 !t = !ck.view<4xindex>
 
 // -----

@@ -166,7 +166,7 @@ TEST(ProductLayout, IsMadeOfWholeInstructionsAndHoldsEachSumOnce) {
           ProductLayout layout = layOutProduct(*instruction, tile, waves, random.pick({1, 8}));
           Point shape = waves.k > 1 ? Point{waves.k, tile.m, tile.n} : Point{tile.m, tile.n};
           for (const Distribution *part : {&layout.lhs, &layout.rhs, &layout.result})
-            ASSERT_FALSE(llvm::errorToBool(part->verify())) << instruction->name.str();
+            ASSERT_FALSE(llvm::errorToBool(part->verify())) << instruction->name;
           ASSERT_TRUE(instruction->fits(layout.lhs, layout.rhs, layout.result,
                                         static_cast<int>(shape.size())));
           ASSERT_EQ(std::ssize(holdings(layout.result, shape)), llvm::product_of(shape));

@@ -2,8 +2,8 @@
 
 // RUN: ck-opt %s --split-input-file --verify-diagnostics --ck-compile="target=gfx942"
 
-// expected-error @below {{unsupported element type 'f8E4M3FN'; use f16, bf16}}
-func.func @element_type(%a: tensor<4xf8E4M3FN>) { return }
+// expected-error @below {{unsupported element type 'f8E3M4'; use f64, f32}}
+func.func @element_type(%a: tensor<4xf8E3M4>) { return }
 
 // -----
 
@@ -184,9 +184,9 @@ func.func @effect_in_a_body(%a: tensor<4xi1>) -> tensor<4xi1> {
 
 func.func @small_float_in_a_body(%a: tensor<4xf32>) -> tensor<4xf32> {
   %r = linalg.map ins(%a : tensor<4xf32>) outs(%a : tensor<4xf32>) (%x: f32, %old: f32) {
-    %small = arith.truncf %x : f32 to f8E5M2
-    // expected-error @below {{a linalg body may hold arith and math on scalars of index or f16}}
-    %y = arith.extf %small : f8E5M2 to f32
+    %small = arith.truncf %x : f32 to f8E3M4
+    // expected-error @below {{a linalg body may hold arith and math on scalars of index or f64}}
+    %y = arith.extf %small : f8E3M4 to f32
     linalg.yield %y : f32
   }
   return %r : tensor<4xf32>

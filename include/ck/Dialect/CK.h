@@ -30,6 +30,10 @@ inline constexpr llvm::StringLiteral computeUnitsAttrName = "ck.compute_units";
 inline constexpr llvm::StringLiteral planAttrName = "ck.plan";
 /// On a linalg op: the config of the kernel that is formed around it.
 inline constexpr llvm::StringLiteral configAttrName = "ck.config";
+/// On a `ck.fusion` whose operands come with scales: how many k share one.
+inline constexpr llvm::StringLiteral scaleBlockAttrName = "ck.scale_block";
+/// On the `arith.select` that gives an element of a `ck.decompress`.
+inline constexpr llvm::StringLiteral decompressesAttrName = "ck.decompresses";
 /// On a `memref.alloc`: it is zero before each launch, and each launch leaves it so.
 inline constexpr llvm::StringLiteral zeroedAttrName = "ck.zeroed";
 
@@ -49,14 +53,24 @@ inline llvm::ArrayRef<int64_t> shapeOf(mlir::Value tile) {
 
 /// Whether a buffer can hold elements of this type.
 bool isStorable(mlir::Type element);
-inline constexpr llvm::StringLiteral storableTypes = "f16, bf16, f32, f64, i1, i8, i16, i32 or i64";
+inline constexpr llvm::StringLiteral storableTypes =
+    "f64, f32, f16, bf16, f8E4M3FN, f8E5M2, f8E4M3FNUZ, f8E5M2FNUZ, f8E8M0FNU, f6E2M3FN, f6E3M2FN, "
+    "f4E2M1FN, i64, i32, i16, i8, i4, i2 or i1";
 /// Whether a lane can compute with this type: those, narrower integers and `index`.
 bool isComputable(mlir::Type scalar);
 /// Whether `op` is `arith` or `math`, and gives one result from computable scalars or their tiles.
 bool isArithmetic(mlir::Operation *op);
 
 /// In memory, where a boolean takes a byte.
+int64_t bitsOf(mlir::Type element);
+/// Rounded up.
 int64_t bytesOf(mlir::Type element);
+/// Whether elements share bytes.
+inline bool isPacked(mlir::Type element) { return bitsOf(element) < 8; }
+/// How many elements make one of a lane's widest accesses.
+int64_t widestVector(mlir::Type element);
+/// Whether operands of these types can go together, on some chip.
+bool canMultiply(mlir::Type lhs, mlir::Type rhs);
 std::optional<Number> numberOf(mlir::Type element);
 
 } // namespace ck

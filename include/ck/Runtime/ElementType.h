@@ -30,8 +30,8 @@ struct ElementType {
   bool isFloat() const { return kind == Kind::Float; }
   /// On the host, every element has whole bytes to itself.
   unsigned hostBytes() const { return (bits + 7) / 8; }
-  /// On the device, elements of two and four bits share a byte, the first in its low bits.
-  unsigned deviceBits() const { return bits == 2 || bits == 4 ? bits : 8 * hostBytes(); }
+  /// On the device, elements of 2, 4 and 6 bits are packed, the first in the lowest bits.
+  unsigned deviceBits() const { return bits == 1 ? 8 : bits; }
   /// Half the distance from one to the next value; zero for integers.
   double roundingError() const;
 

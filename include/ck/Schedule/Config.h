@@ -54,6 +54,7 @@ struct Config {
     Reduction,
     Group,
     Addressing,
+    Precision,
   };
 
   MNK tile, waves;
@@ -80,6 +81,8 @@ struct Config {
 
   /// 32 if a tile's elements lie within 2 GiB of each other, else 64.
   int64_t addressing = 32;
+  /// Whether f32 operands may lose all but 10 bits of their fractions.
+  bool xf32 = false;
 
   bool has(Key key) const { return given >> static_cast<int>(key) & 1; }
   void mark(std::initializer_list<Key> keys);

@@ -14,7 +14,7 @@ namespace ck {
 struct Problem {
   struct Operand {
     /// What is read from memory for each element, over all its views.
-    int64_t bytes = 2;
+    double bytes = 2;
     /// Consecutive elements per load, and whether they run along k.
     int64_t width = 8;
     bool alongK = true;
@@ -27,9 +27,18 @@ struct Problem {
   int64_t batch = 1;
   MNK size;
   Number input = Number::F16;
+  /// The right operand's type, if it is another.
+  std::optional<Number> rhsInput;
+  bool isSparse = false;
+  /// If the operands come with scales: how many k share one, and its bytes.
+  int64_t scaleBlock = 0, scaleBytes = 0;
   Operand lhs, rhs;
   /// For each element of the result: the bytes read and written, and the arithmetic ops.
   int64_t epilogueBytes = 2, epilogueOps = 1;
+
+  /// Those that can multiply the operands, the preferred one first.
+  llvm::SmallVector<const MatrixInstruction *> instructions(const Chip &chip,
+                                                            bool xf32 = false) const;
 
   /// The same for problems that have the same best config.
   std::string key() const;

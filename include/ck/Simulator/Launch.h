@@ -50,6 +50,7 @@ struct KernelLaunch {
   /// What the descriptor allocates per lane: all vector registers, and those that are not AGPRs.
   unsigned vectorRegisters() const;
   unsigned ordinaryVectorRegisters() const;
+  unsigned accumulationRegisters() const;
   /// The chip's, unless the options say otherwise.
   unsigned computeUnits() const;
   /// How many workgroups fit one processor. A launch that reaches a handler has at least one.

@@ -20,6 +20,8 @@ struct ProductLayout {
   Distribution lhs, rhs;
   /// Over (m, n). Waves that split k each hold their own sum, along an extra first dimension.
   Distribution result;
+  /// Over (m, k / 32) and (n, k / 32), if the instruction takes scales.
+  Distribution lhsScales, rhsScales;
 };
 
 /// `tile` must be a multiple of the instruction times `waves`.

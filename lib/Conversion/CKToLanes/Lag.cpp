@@ -10,10 +10,21 @@ using namespace ck;
 
 static bool movesBits(Operation *op) {
   return isa<vector::ShuffleOp, vector::ExtractOp, vector::FromElementsOp, LLVM::BitcastOp,
-             arith::MulIOp>(op);
+             arith::BitcastOp, arith::ExtUIOp, arith::ExtSIOp, arith::ExtFOp, arith::MulIOp>(op);
 }
 
-static Value accumulatorOf(Operation *matrix) { return matrix->getOperands().back(); }
+static Value accumulatorOf(Operation *matrix) {
+  return *llvm::find_if(llvm::reverse(matrix->getOperands()), [&](Value operand) {
+    return operand.getType() == matrix->getResult(0).getType();
+  });
+}
+
+/// All the operands of an op, but for a matrix instruction's accumulator and its flags.
+static SmallVector<Value> inputsOf(Operation *op) {
+  return llvm::filter_to_vector(op->getOperands(), [&](Value operand) {
+    return !isMatrix(op) || (operand != accumulatorOf(op) && !operand.getType().isInteger(1));
+  });
+}
 
 /// Whether `value` is just bits from LDS reads. Carried into a first trip, those can be zero.
 static bool comesFromLds(Value value, Operation *loop) {
@@ -27,8 +38,7 @@ static bool comesFromLds(Value value, Operation *loop) {
 int64_t MainLoop::deferrable() const {
   auto extendsSum = [&](Operation *op) {
     if (!op->hasOneUse() || !accumulatorOf(op).hasOneUse() ||
-        !llvm::all_of(op->getOperands().drop_back(),
-                      [&](Value v) { return comesFromLds(v, op->getParentOp()); }))
+        !llvm::all_of(inputsOf(op), [&](Value v) { return comesFromLds(v, op->getParentOp()); }))
       return false;
     Operation *user = *op->user_begin();
     return isa<scf::YieldOp>(user) || (isMatrix(user) && accumulatorOf(user) == op->getResult(0));
@@ -43,7 +53,7 @@ void MainLoop::defer(int64_t lag) {
   SetVector<Value> operands;
   SetVector<Operation *> moved;
   auto include = [&](auto &self, Operation *op) -> void {
-    for (Value operand : op->getOperands().drop_back(isMatrix(op)))
+    for (Value operand : inputsOf(op))
       if (kindOf(operand.getDefiningOp()))
         operands.insert(operand);
       else if (!moved.contains(operand.getDefiningOp()))

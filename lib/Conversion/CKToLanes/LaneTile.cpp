@@ -11,22 +11,50 @@ Type ck::vectorOf(int64_t width, Type element) {
 
 int64_t ck::bytesIn(Type type) {
   auto vector = dyn_cast<VectorType>(type);
-  return (vector ? vector.getNumElements() : 1) * bytesOf(getElementTypeOrSelf(type));
+  return llvm::divideCeilSigned(
+      (vector ? vector.getNumElements() : 1) * bitsOf(getElementTypeOrSelf(type)), 8);
+}
+
+/// LLVM's dialect has no floats of under 16 bits.
+static Type withoutSmallFloats(Type type) {
+  auto element = dyn_cast<FloatType>(getElementTypeOrSelf(type));
+  if (!element || element.getWidth() >= 16)
+    return type;
+  Type integer = IntegerType::get(type.getContext(), element.getWidth());
+  return isa<VectorType>(type) ? cast<VectorType>(type).clone(integer) : integer;
+}
+
+Value ck::withoutBitcasts(Value value) {
+  while (isa_and_nonnull<LLVM::BitcastOp, arith::BitcastOp>(value.getDefiningOp()))
+    value = value.getDefiningOp()->getOperand(0);
+  return value;
 }
 
 Value ck::bitcast(ImplicitLocOpBuilder &builder, Value value, Type type) {
-  if (auto earlier = value.getDefiningOp<LLVM::BitcastOp>())
-    value = earlier.getArg();
-  return value.getType() == type ? value : LLVM::BitcastOp::create(builder, type, value);
+  value = withoutBitcasts(value);
+  if (value.getType() == type)
+    return value;
+  if (Type from = withoutSmallFloats(value.getType()); from != value.getType())
+    value = arith::BitcastOp::create(builder, from, value);
+  if (Type to = withoutSmallFloats(type); to != value.getType())
+    value = LLVM::BitcastOp::create(builder, to, value);
+  return value.getType() == type ? value : arith::BitcastOp::create(builder, type, value);
+}
+
+Value ck::firstOf(ImplicitLocOpBuilder &builder, Value vector, int64_t count) {
+  LaneTile elements(builder, count);
+  elements.set(elements.runs(count).front(), vector);
+  return elements.get(elements.runs(count).front());
 }
 
 Type ck::asWords(Type type) {
+  type = withoutSmallFloats(type);
   auto vector = dyn_cast<VectorType>(type);
   if (!vector || vector.getElementTypeBitWidth() >= 32 || vector.getElementTypeBitWidth() == 1)
     return type;
   int64_t bits = vector.getNumElements() * vector.getElementTypeBitWidth();
-  if (bits == 16)
-    return IntegerType::get(type.getContext(), 16);
+  if (bits == 8 || bits == 16)
+    return IntegerType::get(type.getContext(), bits);
   return bits % 32 == 0 ? vectorOf(bits / 32, IntegerType::get(type.getContext(), 32)) : type;
 }
 

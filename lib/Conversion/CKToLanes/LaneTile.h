@@ -51,6 +51,9 @@ mlir::Type vectorOf(int64_t width, mlir::Type element);
 int64_t bytesIn(mlir::Type scalarOrVector);
 /// Reinterprets the bits of a scalar or a vector.
 mlir::Value bitcast(mlir::ImplicitLocOpBuilder &builder, mlir::Value value, mlir::Type type);
+mlir::Value withoutBitcasts(mlir::Value value);
+/// A vector's first elements, or a scalar if `count` is one.
+mlir::Value firstOf(mlir::ImplicitLocOpBuilder &builder, mlir::Value vector, int64_t count);
 /// The same bits as 32-bit words, if `type` is a whole number of them. LLVM keeps those in one run
 /// of registers, where it would split up a vector of bytes.
 mlir::Type asWords(mlir::Type type);

@@ -1,4 +1,4 @@
-// The ops that work on registers: products, conversions, reductions and broadcasts.
+// The ops that work on registers, besides products: conversions, reductions and broadcasts.
 
 #include "Lane.h"
 
@@ -6,97 +6,6 @@
 
 using namespace mlir;
 using namespace ck;
-
-static Value multiplyAdd(Lane &lane, const MatrixInstruction &instruction, Value a, Value b,
-                         Value c) {
-  ImplicitLocOpBuilder &builder = lane.builder;
-  Type type = c.getType();
-  switch (instruction.unit) {
-  case MatrixInstruction::Unit::MFMA:
-    return amdgpu::MFMAOp::create(builder, type, instruction.m, instruction.n, instruction.k,
-                                  /*blocks=*/1, a, b, c);
-  case MatrixInstruction::Unit::WMMA:
-    return amdgpu::WMMAOp::create(builder, type, instruction.m, instruction.n, instruction.k, a, b,
-                                  c);
-  case MatrixInstruction::Unit::VALU:
-    if (isa<FloatType>(type))
-      return math::FmaOp::create(builder, a, b, c);
-    return arith::AddIOp::create(builder, arith::MulIOp::create(builder, a, b), c);
-  }
-  llvm_unreachable("unknown unit");
-}
-
-namespace {
-
-/// An operand's registers, in the vectors that instructions take, found by their row and their k.
-class Fragments {
-public:
-  Fragments(Lane &lane, Value operand, int64_t width) : tile(lane[operand]) {
-    for (Point &registers : tile.runs(width)) {
-      Point at = distributionOf(operand)->offsets(Holder::Register, registers.front(), 2);
-      rows.insert(at[0]);
-      steps.insert(at[1]);
-      fragments[{at[0], at[1]}].first = std::move(registers);
-    }
-  }
-
-  Value at(int64_t row, int64_t k) {
-    auto &[registers, value] = fragments[{row, k}];
-    return value ? value : value = tile.get(registers);
-  }
-
-  SetVector<int64_t> rows, steps;
-
-private:
-  LaneTile &tile;
-  DenseMap<std::pair<int64_t, int64_t>, std::pair<Point, Value>> fragments;
-};
-
-} // namespace
-
-LogicalResult ck::lower(Lane &lane, MmaOp op) {
-  const MatrixInstruction *instruction =
-      findInstruction(lane.setup.chip, op.getInstruction().value_or(""));
-  const Distribution &layout = *distributionOf(op.getResult());
-  int rank = static_cast<int>(shapeOf(op).size());
-  if (!instruction ||
-      !instruction->fits(*distributionOf(op.getLhs()), *distributionOf(op.getRhs()), layout, rank))
-    return op.emitOpError(
-        "has distributions that do not fit its instruction; run --ck-distribute first");
-
-  Fragments lhs(lane, op.getLhs(), instruction->lhs().count(Holder::Register));
-  Fragments rhs(lane, op.getRhs(), instruction->rhs().count(Holder::Register));
-  LaneTile &result = lane.define(op);
-  DenseMap<std::pair<int64_t, int64_t>, std::pair<Point, Value>> sums;
-  for (Point &registers : result.runs(instruction->result().count(Holder::Register))) {
-    Point at = layout.offsets(Holder::Register, registers.front(), rank);
-    sums[{at[rank - 2], at[rank - 1]}] = {registers, lane[op.getAccumulator()].get(registers)};
-  }
-
-  // A slice is the steps of k that arrive in one read. Within it, the operand with fewer fragments
-  // stays in registers while the other streams past, and so the fewest are live at once.
-  int64_t slice =
-      std::min<int64_t>(distributionOf(op.getLhs())->run(1), 16 / bytesOf(instruction->input));
-  bool lhsStreams = lhs.rows.size() >= rhs.rows.size();
-  for (ArrayRef<int64_t> rest = lhs.steps.getArrayRef(); !rest.empty();) {
-    ArrayRef<int64_t> steps =
-        rest.take_while([&](int64_t k) { return k / slice == rest.front() / slice; });
-    rest = rest.drop_front(steps.size());
-    for (int64_t outer : (lhsStreams ? lhs : rhs).rows)
-      for (int64_t k : steps)
-        for (int64_t inner : (lhsStreams ? rhs : lhs).rows) {
-          auto [m, n] = lhsStreams ? std::pair(outer, inner) : std::pair(inner, outer);
-          Value a = lhs.at(m, k), b = rhs.at(n, k);
-          Value &sum = sums[{m, n}].second;
-          sum = multiplyAdd(lane, *instruction, a, b, sum);
-          sum.getDefiningOp()->setAttr(cyclesAttrName,
-                                       lane.builder.getI32IntegerAttr(instruction->cycles));
-        }
-  }
-  for (auto &[registers, sum] : llvm::make_second_range(sums))
-    result.set(registers, sum);
-  return success();
-}
 
 /// The value that lane number `source` has in `value`.
 static Value fromLane(Lane &lane, Value value, const Index &source) {

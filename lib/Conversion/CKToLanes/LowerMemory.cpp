@@ -1,6 +1,7 @@
 // Loads, stores and copies of tiles, in each kind of memory.
 
 #include "BufferAccess.h"
+#include "PackedAccess.h"
 
 #include "ck/Target/Lds.h"
 
@@ -14,7 +15,8 @@ class Memory {
 public:
   Memory(Lane &lane, Value view)
       : lane(lane), view(view), root(rootOf(view)),
-        element(cast<ViewType>(view.getType()).getElementType()),
+        declared(cast<ViewType>(view.getType()).getElementType()),
+        element(isPacked(declared) ? lane.builder.getI8Type() : declared),
         stored(element.isInteger(1) ? lane.builder.getI8Type() : element), bytes(bytesOf(element)) {
   }
 
@@ -23,7 +25,20 @@ public:
   bool hasDescriptor() const {
     return !isLds() && !isCoordinates() && lane.setup.config.addressing == 32;
   }
-  int64_t widest() const { return isCoordinates() ? 1 : 16 / bytes; }
+  int64_t widest() const { return isCoordinates() ? 1 : widestVector(declared); }
+  /// Whether an edge may cut through a vector.
+  bool allowsRagged() const { return hasDescriptor() && !isPacked(declared); }
+
+  /// What `accesses` come to in terms of `element`.
+  SmallVector<VectorAccess, 0> underlying(ArrayRef<VectorAccess> accesses) const {
+    SmallVector<VectorAccess, 0> result;
+    for (const VectorAccess &access : accesses)
+      if (isPacked(declared))
+        result.append(PackedAccess(lane, access, declared).pieces());
+      else
+        result.push_back(access);
+    return result;
+  }
 
   BufferAccess open(ArrayRef<VectorAccess> accesses, Value enabled = {}, int64_t slack = 0) const {
     return {
@@ -63,7 +78,7 @@ public:
   Value convert(Value value, Type to) const {
     auto vector = dyn_cast<VectorType>(value.getType());
     Type type = vector ? vector.clone(to) : to;
-    if (type == value.getType())
+    if (!element.isInteger(1))
       return value;
     return to == stored ? arith::ExtUIOp::create(lane.builder, type, value).getResult()
                         : arith::TruncIOp::create(lane.builder, type, value);
@@ -72,7 +87,8 @@ public:
   Lane &lane;
   Value view;
   Operation *root;
-  Type element, stored;
+  /// Packed elements are moved as bytes.
+  Type declared, element, stored;
   int64_t bytes;
 
 private:
@@ -118,11 +134,11 @@ class Reader {
 public:
   Reader(LoadOp op, const Memory &memory, const TileAddressing &addressing)
       : accesses(addressing.cover(*distributionOf(op.getResult()), memory.widest(),
-                                  memory.hasDescriptor() && !op.getOther())),
+                                  memory.allowsRagged() && !op.getOther())),
         op(op), memory(memory), lane(memory.lane),
         enabled(op.getEnabled() ? lane.scalars.of(op.getEnabled()) : Value()) {
     if (memory.hasDescriptor())
-      buffer.emplace(memory.open(accesses, enabled, addressing.slack()));
+      buffer.emplace(memory.open(memory.underlying(accesses), enabled, addressing.slack()));
   }
 
   PendingRead operator()(size_t index) {
@@ -140,6 +156,20 @@ public:
 
 private:
   PendingRead read(const VectorAccess &access, Value other) {
+    if (!isPacked(memory.declared))
+      return readPlain(access, other);
+    PackedAccess packed(lane, access, memory.declared);
+    auto pieces =
+        llvm::map_to_vector(packed.pieces(), [&](auto &piece) { return readPlain(piece, {}); });
+    return [=, this,
+            isThere = other ? lane.scalars.both(lane.scalars.holds(access.address.bounds), enabled)
+                            : Value()] {
+      auto bytes = llvm::map_to_vector(pieces, [](const PendingRead &piece) { return piece(); });
+      return lane.scalars.select(isThere, packed.fromPieces(bytes), other);
+    };
+  }
+
+  PendingRead readPlain(const VectorAccess &access, Value other) {
     auto ready = [](Value value) { return [value] { return value; }; };
     Scalars &scalars = lane.scalars;
     Value otherwise =
@@ -203,7 +233,7 @@ void ck::lower(Lane &lane, StoreOp op) {
   Memory memory(lane, op.getView());
   const Distribution &distribution = *distributionOf(op.getTile());
   auto accesses = TileAddressing(lane, op.getView(), op.getOrigin(), shapeOf(op.getTile()))
-                      .cover(distribution, memory.widest(), memory.hasDescriptor());
+                      .cover(distribution, memory.widest(), memory.allowsRagged());
   dropCopies(lane, distribution, accesses);
 
   // A streamed read of the same buffer must not slip past a write. Where each register is read from
@@ -216,7 +246,7 @@ void ck::lower(Lane &lane, StoreOp op) {
       return false;
     auto own =
         TileAddressing(lane, load.getView(), load.getOrigin(), shapeOf(load))
-            .cover(*distributionOf(load.getResult()), memory.widest(), memory.hasDescriptor());
+            .cover(*distributionOf(load.getResult()), memory.widest(), memory.allowsRagged());
     if (*distributionOf(load.getResult()) != distribution ||
         !llvm::equal(own, accesses,
                      [](auto &a, auto &b) { return a.address.offset == b.address.offset; }))
@@ -227,15 +257,27 @@ void ck::lower(Lane &lane, StoreOp op) {
 
   std::optional<BufferAccess> buffer;
   if (memory.hasDescriptor())
-    buffer.emplace(memory.open(accesses));
+    buffer.emplace(memory.open(memory.underlying(accesses)));
+  auto write = [&](const VectorAccess &access, Value data) {
+    buffer ? buffer->store(access, data) : memory.store(access, data);
+  };
+  bool sharesBytes = isPacked(memory.declared) && llvm::any_of(accesses, [&](auto &access) {
+                       return !PackedAccess(lane, access, memory.declared).isWhole();
+                     });
   SmallVector<std::pair<VectorAccess, Value>, 0> ragged;
   for (const VectorAccess &access : accesses) {
     if (access.address.neverExists())
       continue;
     for (Value tile : inPlace)
       lane[tile].fill(access.registers);
-    Value data = memory.convert(lane[op.getTile()].get(access.registers), memory.stored);
-    buffer ? buffer->store(access, data) : memory.store(access, data);
+    Value data = lane[op.getTile()].get(access.registers);
+    if (!isPacked(memory.declared))
+      write(access, data = memory.convert(data, memory.stored));
+    else if (PackedAccess packed(lane, access, memory.declared); sharesBytes)
+      packed.storeBits(data, [&](const Index &byte) { return memory.addressOf(byte); });
+    else
+      for (auto [piece, bytes] : llvm::zip(packed.pieces(), packed.toPieces(data)))
+        write(piece, bytes);
     if (access.ragged)
       ragged.emplace_back(access, data);
   }

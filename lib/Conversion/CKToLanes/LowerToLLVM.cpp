@@ -2,6 +2,7 @@
 // for.
 
 #include "ExpandMath.h"
+#include "ExpandSmallTypes.h"
 #include "Lane.h"
 
 #include "mlir/Conversion/AMDGPUToROCDL/AMDGPUToROCDL.h"
@@ -135,7 +136,7 @@ struct LowerToLLVM : ck::impl::LowerToLLVMBase<LowerToLLVM> {
       if (!isa<gpu::GPUModuleOp>(function->getParentOp()))
         return success();
       Builder builder(function);
-      if (!setup.chip.isRDNA() && !needsAccumulationRegisters(function, setup))
+      if (setup.chip.hasUnifiedRegisters() && !needsAccumulationRegisters(function, setup))
         function.setPassthroughAttr(
             builder.getArrayAttr(builder.getStrArrayAttr({"amdgpu-agpr-alloc", "0"})));
       function.walk(lowerBarrier);
@@ -149,6 +150,7 @@ struct LowerToLLVM : ck::impl::LowerToLLVMBase<LowerToLLVM> {
           builder.getDenseI32ArrayAttr({static_cast<int32_t>(setup.threads()), 1, 1}));
       function->setAttr("rocdl.flat_work_group_size",
                         builder.getStringAttr(llvm::formatv("{0},{0}", setup.threads()).str()));
+      expandSmallTypes(function, setup.chip);
       if (failed(expandMath(function)))
         return failure();
       ConversionConfig config;

@@ -16,6 +16,22 @@ using namespace ck;
 
 namespace {
 
+/// MLIR keeps a byte for each small element. A resource that is shorter is packed already.
+std::string packedBytes(ElementsAttr value) {
+  int64_t bits = bitsOf(value.getElementType()), count = value.getNumElements();
+  auto resource = dyn_cast<DenseResourceElementsAttr>(value);
+  ArrayRef<char> raw = resource ? resource.getData() : cast<DenseElementsAttr>(value).getRawData();
+  std::string bytes(llvm::divideCeilSigned(count * bits, 8), 0);
+  if (resource && std::ssize(raw) < count) {
+    llvm::copy(raw.take_front(bytes.size()), bytes.begin());
+    return bytes;
+  }
+  for (int64_t bit = 0; bit < count * bits; ++bit)
+    bytes[bit / 8] |= (raw[value.isSplat() ? 0 : bit / bits] >> bit % bits & 1)
+                      << bit % 8; // NOLINT
+  return bytes;
+}
+
 class Outliner {
 public:
   explicit Outliner(gpu::GPUModuleOp module) : module(module), symbols(module) {}
@@ -103,6 +119,13 @@ private:
       if (!constant || lane.pointers.contains(constant))
         return;
       Type type = constant.getType().getElementType();
+      if (bitsOf(type) <= 8 && !type.isInteger(8) && !type.isInteger(1)) {
+        std::string bytes = packedBytes(constant.getValue());
+        lane.pointers[constant] =
+            addGlobal(lane, LLVM::LLVMArrayType::get(lane.builder.getI8Type(), bytes.size()),
+                      "ck.constant", lane.builder.getStringAttr(bytes), globalAddressSpace);
+        return;
+      }
       for (int64_t size : llvm::reverse(constant.getType().getShape()))
         type = LLVM::LLVMArrayType::get(type, size);
       lane.pointers[constant] =

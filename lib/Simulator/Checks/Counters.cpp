@@ -27,7 +27,7 @@ void Counters::start(const KernelLaunch &launch) {
   capacity = {{63, 63, launch.chip.isRDNA() ? 63U : 15U, ~0U}};
 
   unsigned ordinary = launch.ordinaryVectorRegisters();
-  unsigned accumulation = launch.vectorRegisters() - ordinary;
+  unsigned accumulation = launch.accumulationRegisters();
   for (auto [number, count] : llvm::enumerate(busy)) {
     bool allocated =
         number < reg::agpr ? number < reg::vgpr + ordinary : number < reg::agpr + accumulation;

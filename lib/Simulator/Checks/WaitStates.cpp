@@ -43,6 +43,8 @@ public:
       : effect(instruction.matrix), generation(chip.generation), passes(effect.cycles / 4) {}
 
   Dependence dependenceOf(const Instruction &later) const {
+    if (generation == Generation::CDNA1)
+      return dependenceOnCdna1(later);
     Dependence found;
     if (later.unit == Unit::Matrix) {
       // C has rules of its own, but the same registers may be A or B as well.
@@ -65,6 +67,23 @@ public:
   }
 
 private:
+  Dependence dependenceOnCdna1(const Instruction &later) const {
+    Dependence found;
+    if (later.unit == Unit::Matrix) {
+      for (RegisterRange read : later.reads)
+        found.require(read == effect.d         ? 0
+                      : read == later.matrix.c ? 2
+                                               : 4,
+                      "reads", read, effect.d);
+      return found;
+    }
+    for (RegisterRange read : later.reads)
+      found.require(passes + 2, "reads", read, effect.d);
+    for (RegisterRange written : later.writes)
+      found.require(passes - 1, "overwrites", written, effect.d);
+    return found;
+  }
+
   bool isDouble() const { return effect.kind == Kind::Double; }
 
   /// From gfx942 on, f32 products have left the main matrix pipeline, as f64 always had.
@@ -110,8 +129,9 @@ Dependence dependenceOnCdna(const Instruction &earlier, const Instruction &later
   if (later.unit == Unit::Matrix && isVectorAlu(earlier))
     for (RegisterRange written : earlier.writes) {
       found.require(4, "depends on", written, {reg::exec, 2});
+      bool isCdna1Agpr = chip.generation == Generation::CDNA1 && written.first >= reg::agpr;
       for (RegisterRange read : later.reads)
-        found.require(2, "reads", read, written);
+        found.require(!isCdna1Agpr ? 2 : read == later.matrix.c ? 1 : 3, "reads", read, written);
     }
   return found;
 }

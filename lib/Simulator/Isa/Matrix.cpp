@@ -115,7 +115,7 @@ unsigned cyclesOf(const MatrixProduct &product, const Chip &chip) {
     return bits == 64 ? 16 : 8;
   if (bits == 64)
     return chip.generation == Generation::CDNA4 ? 64 : 32;
-  bool slow = chip.generation == Generation::CDNA2 || product.blocks > 1 ||
+  bool slow = chip.generation <= Generation::CDNA2 || product.blocks > 1 ||
               product.a.kind == Kind::Single ||
               (product.isScaled && std::max(bits, product.b.bits) == 8);
   return slow ? product.side * 2 : product.side;
@@ -146,7 +146,7 @@ bool parseName(Decoder &decoder, StringRef name, MatrixProduct &product) {
 
 bool sim::decodeMatrix(Decoder &decoder) {
   StringRef name = decoder.syntax.name;
-  bool isSparse = name.consume_front("v_smfmac_");
+  bool isSparse = name.consume_front("v_smfmac_") || name.consume_front("v_swmmac_");
   if (!isSparse && !name.consume_front("v_mfma_scale_") && !name.consume_front("v_mfma_") &&
       !name.consume_front("v_wmma_"))
     return false;
@@ -161,13 +161,16 @@ bool sim::decodeMatrix(Decoder &decoder) {
   decoder.unsupported |= !decoder.operand(1).isVector() || !decoder.operand(2).isVector();
 
   unsigned side = product.side;
+  if (isSparse)
+    product.indices = decoder.use(3).range;
   if (chip.isRDNA()) {
     takeWmmaModifiers(decoder, product);
+    product.indexSet = decoder.takeInteger("index_key");
+    decoder.unsupported |= isSparse && product.a.bits == 4;
   } else if (isSparse) {
-    product.indices = decoder.use(3).range;
-    unsigned chosen = decoder.takeInteger("abid");
-    product.indexByte = decoder.takeInteger("cbsz") == 0 ? chosen & 3 : 0;
-    decoder.unsupported |= product.a.bits != 16 || product.b.range.count != 4;
+    unsigned chosen = decoder.takeInteger("abid") % (product.a.bits / 4);
+    product.indexSet = decoder.takeInteger("cbsz") == 0 ? chosen : 0;
+    decoder.unsupported |= product.b.range.count != 4;
   } else {
     product.blocks = product.d.count * maxLanes * 32 / (side * side * bitsOf(product.accumulator));
     takeBroadcasts(decoder, product);

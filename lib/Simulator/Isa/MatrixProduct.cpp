@@ -142,12 +142,12 @@ void joinRuns(unsigned side, Panel &panel) {
     }
 }
 
-/// Puts a lane's four sparse elements in their places among its eight k.
-void spread(const Row &indices, unsigned byte, Panel &panel) {
+/// Puts each pair of a lane's sparse elements in their places among four k.
+void spread(const Row &indices, unsigned set, unsigned elements, Panel &panel) {
   for (unsigned lane = 0; lane < maxLanes; ++lane) {
-    std::array<float, 8> dense{};
-    for (unsigned element = 0; element < 4; ++element)
-      dense[element / 2 * 4 + (indices[lane] >> (8 * byte + 2 * element) & 3)] +=
+    std::array<float, 16> dense{};
+    for (unsigned element = 0; element < elements; ++element)
+      dense[element / 2 * 4 + (indices[lane] >> 2 * (elements * set + element) & 3)] +=
           bit_cast<float>(panel[element][lane]);
     for (auto [k, value] : llvm::enumerate(dense))
       panel[k][lane] = bit_cast<uint32_t>(value);
@@ -302,7 +302,7 @@ void MatrixProduct::operator()(Wave &wave) const {
   unpack(wave, a, left);
   unpack(wave, b, right);
   if (indices)
-    spread(wave.vector(indices->first), indexByte, left);
+    spread(wave.vector(indices->first), indexSet, a.elements, left);
   if (isScaled)
     return multiplyScaled(wave, *this, left, right, flat(from), flat(to));
   if (accumulator == Type::F32)

@@ -41,9 +41,9 @@ struct MatrixProduct {
   /// Whether it is one of the `f8f6f4` instructions, whose A and B may differ in width.
   bool isScaled = false;
   MatrixInput a, b;
-  /// If present, A has two of every four k. Byte `indexByte` of it gives two bits for each element.
+  /// If present, A has two of every four k. It holds sets of two bits for each element.
   std::optional<RegisterRange> indices;
-  unsigned indexByte = 0;
+  unsigned indexSet = 0;
 
   Operand c;
   RegisterRange d;

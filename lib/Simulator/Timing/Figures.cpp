@@ -44,6 +44,11 @@ Figures Figures::of(const Chip &chip) {
     figures.dramNanoseconds = 800 / chip.peakGigahertz;
   }
   switch (chip.generation) {
+  case Generation::CDNA1:
+    figures.matrixIssueCycles = 8;
+    [[fallthrough]];
+  case Generation::GCN5:
+  case Generation::GCN51:
   case Generation::CDNA2:
     figures.lineBytes = 64;
     figures.l1Bytes = 16 * KiB;

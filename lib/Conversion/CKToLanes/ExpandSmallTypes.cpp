@@ -1,0 +1,157 @@
+#include "ExpandSmallTypes.h"
+
+#include "SmallNumbers.h"
+
+using namespace mlir;
+using namespace ck;
+
+namespace {
+
+int64_t widthOf(Type type) {
+  Type element = getElementTypeOrSelf(type);
+  return element.isIntOrFloat() ? element.getIntOrFloatBitWidth() : 64;
+}
+
+bool isSmall(Type type) { return widthOf(type) > 1 && widthOf(type) <= 8; }
+bool isSmallFloat(Type type) { return isSmall(type) && isa<FloatType>(getElementTypeOrSelf(type)); }
+
+class Expander {
+public:
+  Expander(Operation *op, const Chip &chip)
+      : op(op), chip(chip), builder(op->getLoc(), op), words(builder),
+        type(op->getResult(0).getType()), element(getElementTypeOrSelf(type)) {}
+
+  /// Null if the op can stay.
+  Value arithmetic() {
+    if (auto constant = dyn_cast<arith::ConstantOp>(op))
+      return isSmallFloat(type) ? asIntegers(constant.getValue()) : Value();
+    if (isa<arith::SelectOp, arith::AndIOp, arith::OrIOp, arith::XOrIOp>(op))
+      return onWords();
+    if (isa<arith::ExtFOp, arith::SIToFPOp, arith::UIToFPOp, arith::ExtSIOp, arith::ExtUIOp>(op))
+      if (Value result = extension())
+        return result;
+    if (!op->hasTrait<OpTrait::Elementwise>() || isa<arith::BitcastOp>(op) ||
+        !(isSmallFloat(type) || llvm::any_of(op->getOperandTypes(), isSmallFloat)))
+      return {};
+
+    // `expandMath` refuses other modes.
+    if (auto truncation = dyn_cast<arith::TruncFOp>(op);
+        truncation && truncation.getRoundingmode().value_or(arith::RoundingMode::to_nearest_even) !=
+                          arith::RoundingMode::to_nearest_even)
+      return {};
+
+    // Any other op computes in f32.
+    Type single = builder.getF32Type();
+    auto operands = llvm::map_to_vector(op->getOperands(), [&](Value operand) {
+      return isSmallFloat(operand.getType()) ? widenSmall(words, chip, operand, single, true)
+                                             : operand;
+    });
+    Type wide = isSmallFloat(type) ? vectorOf(elementsIn(type), single) : type;
+    Value result = isa<arith::ExtFOp, arith::TruncFOp>(op)
+                       ? operands.front()
+                       : clone(builder, op, wide, operands)->getResult(0);
+    return isSmallFloat(type) ? roundToSmall(words, chip, result, cast<FloatType>(element))
+                              : result;
+  }
+
+  /// For a bitcast to or from small elements. Null if it can stay.
+  Value reinterpretation() {
+    Value source = withoutBitcasts(op->getOperand(0));
+    Operation *origin = source.getDefiningOp();
+    if (isSmall(source.getType()))
+      return widthOf(source.getType()) < 8 ||
+                     isa_and_nonnull<vector::ShuffleOp, vector::FromElementsOp>(origin)
+                 ? words.repack(source, type)
+                 : Value();
+    return widthOf(type) < 8 && !onlyMultiplied(op) ? words.repack(source, type) : Value();
+  }
+
+  /// Hands a matrix instruction its small operands as whole words.
+  void packOperands() {
+    for (OpOperand &operand : op->getOpOperands())
+      if (Type small = operand.get().getType(); isSmall(small) && isa<VectorType>(small))
+        operand.set(bitcast(builder, words.repack(operand.get(), asWords(small)), small));
+  }
+
+  static bool multiplies(Operation *op) { return isa<amdgpu::AMDGPUDialect>(op->getDialect()); }
+
+private:
+  static bool onlyMultiplied(Operation *op) {
+    return llvm::all_of(op->getUsers(), [](Operation *user) {
+      return isa<arith::BitcastOp>(user) ? onlyMultiplied(user) : multiplies(user);
+    });
+  }
+
+  Value asIntegers(TypedAttr value) {
+    Type integer = builder.getIntegerType(widthOf(type));
+    if (auto dense = dyn_cast<DenseElementsAttr>(value))
+      value = dense.bitcast(integer);
+    else
+      value = builder.getIntegerAttr(integer, cast<FloatAttr>(value).getValue().bitcastToAPInt());
+    return bitcast(builder, arith::ConstantOp::create(builder, value), type);
+  }
+
+  Value onWords() {
+    Type packed = asWords(type);
+    if (!isSmall(type) || !getElementTypeOrSelf(packed).isInteger(32) ||
+        (isa<arith::SelectOp>(op) && isa<VectorType>(op->getOperand(0).getType())))
+      return {};
+    auto operands = llvm::map_to_vector(op->getOperands(), [&](Value operand) {
+      return operand.getType() == type ? words.repack(operand, packed) : operand;
+    });
+    return bitcast(builder, clone(builder, op, packed, operands)->getResult(0), type);
+  }
+
+  Value extension() {
+    Value source = op->getOperand(0);
+    bool isSigned = !isa<arith::UIToFPOp, arith::ExtUIOp>(op);
+    for (Operation *inner; (inner = source.getDefiningOp()); source = inner->getOperand(0)) {
+      if (!isa<arith::ExtUIOp>(inner) && !(isSigned && isa<arith::ExtSIOp>(inner)))
+        break;
+      isSigned = isa<arith::ExtSIOp>(inner);
+    }
+    Type from = source.getType();
+    if (widthOf(from) == 4 && widthOf(type) == 8 && !isa<Float8E8M0FNUType>(element))
+      return lookUpNibbles(words, source, element, isSigned);
+    // The back end converts a byte to f32 in one instruction.
+    if (!isSmall(from) || !isa<FloatType>(element) || isSmall(type) ||
+        (getElementTypeOrSelf(from).isInteger(8) && widthOf(type) > 16))
+      return {};
+    return widenSmall(words, chip, source, element, isSigned);
+  }
+
+  Operation *op;
+  const Chip &chip;
+  ImplicitLocOpBuilder builder;
+  Words words;
+  Type type, element;
+};
+
+} // namespace
+
+void ck::expandSmallTypes(Operation *root, const Chip &chip) {
+  auto touchingSmall = [&] {
+    return llvm::filter_to_vector(opsUnder<Operation *>(root), [](Operation *op) {
+      return op->getNumResults() == 1 && op->getNumRegions() == 0 &&
+             (isSmall(op->getResult(0).getType()) || llvm::any_of(op->getOperandTypes(), isSmall) ||
+              isa<arith::SIToFPOp, arith::UIToFPOp>(op));
+    });
+  };
+  auto replace = [](Operation *op, Value value) {
+    if (value)
+      op->getResult(0).replaceAllUsesWith(value);
+  };
+  SmallVector<Operation *> ops = touchingSmall();
+  if (ops.empty())
+    return;
+  for (Operation *op : ops)
+    if (Expander::multiplies(op))
+      Expander(op, chip).packOperands();
+    else
+      replace(op, Expander(op, chip).arithmetic());
+  eraseDeadOps(root);
+  for (Operation *op : touchingSmall())
+    if (isa<LLVM::BitcastOp>(op))
+      replace(op, Expander(op, chip).reinterpretation());
+  eraseDeadOps(root);
+}
