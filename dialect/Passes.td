@@ -73,6 +73,18 @@ def Choose : CK_Pass<"ck-choose"> {
   ];
 }
 
+def ChooseChains : CK_Pass<"ck-choose-chains"> {
+  let summary = "Complete the config of each `ck.chain`";
+  let options = [
+    Option<"config", "config", "std::string", "", "KEY=VALUE,... for every chain that it suits">,
+    Option<"explain", "explain", "bool", "false", "Report what was chosen, and why">
+  ];
+}
+
+def TileChains : CK_Pass<"ck-tile-chains"> {
+  let summary = "Turn each `ck.chain` into a tile program";
+}
+
 def Tile : CK_Pass<"ck-tile"> {
   let summary = "Turn each `ck.fusion` into a tile program";
 }

@@ -15,6 +15,8 @@ namespace {
 
 void addBackEnd(OpPassManager &passes, const CompileOptions &options, StringRef format) {
   passes.addPass(createChoose({options.config, options.explain}));
+  passes.addPass(createChooseChains({options.config, options.explain}));
+  passes.addPass(createTileChains());
   passes.addPass(createTile());
   passes.addPass(createPartition());
   passes.addPass(createDistribute());
@@ -57,6 +59,7 @@ private:
       return failure();
     OwningOpRef<ModuleOp> formed = module.clone();
     bool canChoose =
+        !opsUnder<ChainOp>(module).empty() ||
         llvm::any_of(opsUnder<FusionOp>(module), [](FusionOp op) { return op.isProduct(); });
 
     auto lowerAgain = [&](int64_t headroom, StringRef format) {

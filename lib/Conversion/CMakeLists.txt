@@ -11,5 +11,6 @@ ck_mlir_library(CKToLanes
   CKToLanes/BufferAccess.cpp CKToLanes/ExpandMath.cpp CKToLanes/Lane.cpp
   CKToLanes/LaneTile.cpp CKToLanes/LowerBody.cpp CKToLanes/LowerCompute.cpp
   CKToLanes/LowerMemory.cpp CKToLanes/LowerPartials.cpp CKToLanes/LowerToLanes.cpp
-  CKToLanes/LowerToLLVM.cpp CKToLanes/Order.cpp CKToLanes/Scalars.cpp CKToLanes/Timeline.cpp
+  CKToLanes/LowerToLLVM.cpp CKToLanes/LowerVotes.cpp CKToLanes/ChainOrder.cpp
+  CKToLanes/Order.cpp CKToLanes/Scalars.cpp CKToLanes/Timeline.cpp
   LINK CKSchedule)

@@ -5,11 +5,10 @@
 using namespace mlir;
 using namespace ck;
 
-using Values = SmallVector<Value, 2>;
+using Values = SmallVector<Value>;
 
-/// What `compute` gives if `condition` holds, and `otherwise` if not.
-static Values when(ImplicitLocOpBuilder &builder, Value condition, function_ref<Values()> compute,
-                   ValueRange otherwise) {
+Values ck::when(ImplicitLocOpBuilder &builder, Value condition, function_ref<Values()> compute,
+                ValueRange otherwise) {
   auto op = scf::IfOp::create(builder, otherwise.getTypes(), condition, /*withElseRegion=*/true);
   OpBuilder::InsertionGuard guard(builder);
   builder.setInsertionPointToStart(op.thenBlock());
@@ -19,8 +18,8 @@ static Values when(ImplicitLocOpBuilder &builder, Value condition, function_ref<
   return op.getResults();
 }
 
-static Values repeat(ImplicitLocOpBuilder &builder, Value end, int64_t step, ValueRange initial,
-                     function_ref<Values(Value, ValueRange)> body) {
+Values ck::repeat(ImplicitLocOpBuilder &builder, Value end, int64_t step, ValueRange initial,
+                  function_ref<Values(Value, ValueRange)> body) {
   auto op = scf::ForOp::create(builder, Scalar(builder, 0), end, Scalar(builder, step), initial);
   OpBuilder::InsertionGuard guard(builder);
   builder.setInsertionPointToStart(op.getBody());
@@ -38,20 +37,22 @@ static Value truth(ImplicitLocOpBuilder &builder, bool value) {
   return arith::ConstantIntOp::create(builder, value, 1);
 }
 
+Value ck::allocateWorkspace(ImplicitLocOpBuilder &host, int64_t count, Type element, bool zeroed) {
+  auto buffer = memref::AllocOp::create(host, MemRefType::get({count}, element));
+  if (zeroed)
+    buffer->setAttr(zeroedAttrName, host.getUnitAttr());
+  return buffer;
+}
+
 Combiner::Combiner(ImplicitLocOpBuilder &host, const KernelSetup &setup, RankedTensorType tile,
                    CombinerLimits limits)
     : setup(setup), tile(tile), limits(limits) {
-  auto allocate = [&](int64_t count, Type element, bool zeroed) {
-    auto buffer = memref::AllocOp::create(host, MemRefType::get({count}, element));
-    if (zeroed)
-      buffer->setAttr(zeroedAttrName, host.getUnitAttr());
-    return buffer;
-  };
   bool isAtomic = setup.config.reduction == Reduction::Atomic;
   int64_t count = isAtomic ? limits.tiles : limits.workers * (limits.straddles ? 2 : 1);
-  slots = allocate(count * tile.getNumElements(), tile.getElementType(), isAtomic);
-  counters = allocate(setup.config.reduction == Reduction::Tree ? limits.workers : limits.tiles,
-                      host.getI32Type(), /*zeroed=*/true);
+  slots = allocateWorkspace(host, count * tile.getNumElements(), tile.getElementType(), isAtomic);
+  counters = allocateWorkspace(
+      host, setup.config.reduction == Reduction::Tree ? limits.workers : limits.tiles,
+      host.getI32Type(), /*zeroed=*/true);
 }
 
 Scalar Combiner::slotOf(const Contributors &all, const Scalar &position) const {
@@ -60,7 +61,8 @@ Scalar Combiner::slotOf(const Contributors &all, const Scalar &position) const {
   return limits.straddles ? worker * 2 + position.min(1) : worker;
 }
 
-Value Combiner::arrive(Builder &builder, Value counter, Value expected, bool onlyIfLast) const {
+Value ck::arriveAt(ImplicitLocOpBuilder &builder, Value counters, Value counter, Value expected,
+                   bool onlyIfLast) {
   auto type = ViewType::get(builder.getContext(), {1}, builder.getI32Type(), /*inLds=*/true);
   Value scratch = SharedOp::create(builder, type, nullptr, nullptr);
   return ArriveOp::create(builder, builder.getI1Type(), counters, counter, expected, scratch,
@@ -74,7 +76,7 @@ Combiner::Outcome Combiner::atomically(Builder &builder, Value partial,
       builder, isShared,
       [&]() -> Values {
         PublishOp::create(builder, partial, slots, all.tile, /*add=*/true);
-        return {arrive(builder, all.tile, all.count)};
+        return {arriveAt(builder, counters, all.tile, all.count)};
       },
       truth(builder, true))[0];
   Value total = when(
@@ -93,7 +95,7 @@ Combiner::Outcome Combiner::linearly(Builder &builder, Value partial,
       builder, isShared,
       [&]() -> Values {
         PublishOp::create(builder, partial, slots, slotOf(all, all.position));
-        return {arrive(builder, all.tile, all.count)};
+        return {arriveAt(builder, counters, all.tile, all.count)};
       },
       truth(builder, true))[0];
 
@@ -139,13 +141,13 @@ Combiner::Outcome Combiner::asTree(Builder &builder, Value partial, const Contri
         [&] {
           auto publish = [&]() -> Values {
             PublishOp::create(builder, sum, slots, slotOf(all, left.where(isLeft, right)));
-            return {arrive(builder, counter, two)};
+            return {arriveAt(builder, counters, counter, two)};
           };
           // Workers that straddle tiles finish them at different times, so the other is often
           // there.
           if (!limits.straddles)
             return publish();
-          Value isThere = arrive(builder, counter, two, /*onlyIfLast=*/true);
+          Value isThere = arriveAt(builder, counters, counter, two, /*onlyIfLast=*/true);
           return when(builder, arith::XOrIOp::create(builder, isThere, truth(builder, true)),
                       publish, isThere);
         },

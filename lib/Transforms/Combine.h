@@ -8,6 +8,20 @@
 
 namespace ck {
 
+/// What `compute` gives if `condition` holds, and `otherwise` if not.
+llvm::SmallVector<mlir::Value> when(mlir::ImplicitLocOpBuilder &builder, mlir::Value condition,
+                                    llvm::function_ref<llvm::SmallVector<mlir::Value>()> compute,
+                                    mlir::ValueRange otherwise);
+/// A loop from zero.
+llvm::SmallVector<mlir::Value>
+repeat(mlir::ImplicitLocOpBuilder &builder, mlir::Value end, int64_t step, mlir::ValueRange initial,
+       llvm::function_ref<llvm::SmallVector<mlir::Value>(mlir::Value, mlir::ValueRange)> body);
+mlir::Value allocateWorkspace(mlir::ImplicitLocOpBuilder &host, int64_t count, mlir::Type element,
+                              bool zeroed);
+/// A `ck.arrive`, with its scratch.
+mlir::Value arriveAt(mlir::ImplicitLocOpBuilder &builder, mlir::Value counters, mlir::Value counter,
+                     mlir::Value expected, bool onlyIfLast = false);
+
 /// The contributors to one tile. They are consecutive workers, in the order of their ranges of k.
 struct Contributors {
   Scalar first, count;
@@ -46,8 +60,6 @@ private:
   Outcome asTree(Builder &builder, mlir::Value partial, const Contributors &all) const;
 
   Scalar slotOf(const Contributors &all, const Scalar &position) const;
-  mlir::Value arrive(Builder &builder, mlir::Value counter, mlir::Value expected,
-                     bool onlyIfLast = false) const;
 
   const KernelSetup &setup;
   mlir::RankedTensorType tile;

@@ -2,6 +2,9 @@
 // distribution. Products decide first, then reductions and broadcasts pass their choice on, and the
 // families that are left take the raked pattern that suits their memory accesses.
 
+#include "ChainLayout.h"
+
+#include "ck/Dialect/Attention.h"
 #include "ck/Dialect/Indexing.h"
 #include "ck/Layout/Raked.h"
 #include "ck/Schedule/KernelSetup.h"
@@ -197,6 +200,10 @@ private:
 
     MNK tile{shapeOf(mma.getLhs())[0], shapeOf(mma.getRhs())[0], shapeOf(mma.getLhs())[1]};
     MNK waves = config.waves;
+    if (isChain(mma->getParentOp()))
+      if (std::optional<ProductLayout> layout =
+              (extendsSum(mma) ? layOutSums : layOutScores)(*instruction, tile, waves))
+        return adopt(mma, *layout);
     if (tile.m % (instruction->m * waves.m) || tile.n % (instruction->n * waves.n) ||
         tile.k % (instruction->k * waves.k) || (rankOf(mma) == 3 ? shapeOf(mma)[0] : 1) != waves.k)
       return emitError(mma.getLoc()) << llvm::formatv(
@@ -211,10 +218,14 @@ private:
         instruction->fits(*distributionOf(mma.getLhs()), *distributionOf(mma.getRhs()),
                           *distributionOf(mma.getResult()), rankOf(mma)))
       return success();
+    return adopt(mma, layout);
+  }
+
+  LogicalResult adopt(MmaOp mma, const ProductLayout &layout) {
     assign(mma, layout.result);
-    if (config.lhs == Transport::Bypass)
+    if (setup.config.lhs == Transport::Bypass)
       assign(mma.getLhs(), layout.lhs);
-    if (config.rhs == Transport::Bypass)
+    if (setup.config.rhs == Transport::Bypass)
       assign(mma.getRhs(), layout.rhs);
     products[mma] = layout;
     return success();
@@ -236,12 +247,26 @@ private:
             one.digits(Holder::Register)};
   }
 
+  /// Each holder of a share of a row keeps one column.
+  static Distribution folded(const Distribution &from) {
+    std::array<Digits, 2> lists{Digits(from.digits(Holder::Wave)),
+                                Digits(from.digits(Holder::Lane))};
+    int64_t columns = 1;
+    for (Digits &list : llvm::reverse(lists))
+      for (Digit &digit : llvm::reverse(list))
+        if (digit.dim == 1)
+          digit.stride = std::exchange(columns, columns * digit.size);
+    return {lists[0], lists[1], from.withoutDim(1).digits(Holder::Register)};
+  }
+
   void project() {
     kernel.walk([&](Operation *op) {
       if (auto reduce = dyn_cast<ReduceOp>(op); reduce && lookup(reduce.getSource())) {
         int dim = static_cast<int>(reduce.getDim());
         assign(reduce, withinWaves(*lookup(reduce.getSource()), shapeOf(reduce.getSource()), dim)
                            .withoutDim(dim));
+      } else if (auto fold = dyn_cast<FoldOp>(op); fold && lookup(fold.getSource())) {
+        assign(fold, folded(*lookup(fold.getSource())));
       } else if (auto broadcast = dyn_cast<BroadcastOp>(op); broadcast && lookup(broadcast)) {
         assign(broadcast.getSource(),
                lookup(broadcast)->withoutDim(static_cast<int>(broadcast.getDim())));

@@ -14,6 +14,15 @@ inline constexpr llvm::StringLiteral softmaxAttrName = "ck.softmax";
 /// On an `scf.for`: the same, for plain sums.
 inline constexpr llvm::StringLiteral sumsAttrName = "ck.sums";
 
+/// Whether `op` is a loop with either mark. Some of its products give the operands of the others.
+inline bool isChain(mlir::Operation *op) {
+  return op->hasAttr(softmaxAttrName) || op->hasAttr(sumsAttrName);
+}
+/// Whether `op` is one of the others, whose results the loop carries.
+inline bool extendsSum(MmaOp op) {
+  return llvm::is_contained(op->getBlock()->back().getOperands(), op.getResult());
+}
+
 /// The operands of `ck.attention` or `ck.attention_backward`, each with its map.
 struct Attention {
   struct Indexed {

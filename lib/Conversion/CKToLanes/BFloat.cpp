@@ -32,15 +32,38 @@ static bool isResultOfArithmetic(Value tile) {
   return isa_and_nonnull<MmaOp>(op);
 }
 
-bool ck::canRoundInPairs(Operation *op, const Chip &chip) {
-  auto truncation = dyn_cast<arith::TruncFOp>(op);
-  return truncation && !truncation.getRoundingmode() && chip.generation != Generation::CDNA4 &&
-         getElementTypeOrSelf(truncation.getIn()).isF32() &&
-         getElementTypeOrSelf(truncation.getOut()).isBF16() &&
-         isResultOfArithmetic(truncation.getIn());
+/// Bytes 0 to 3 are those of `low`. Spelled as a shuffle, this would be taken apart again.
+static Value permuteBytes(Lane &lane, Value high, Value low, int64_t bytes) {
+  return LLVM::CallIntrinsicOp::create(lane.builder, high.getType(),
+                                       lane.builder.getStringAttr("llvm.amdgcn.perm"),
+                                       ValueRange{high, low, lane.scalars.integer(bytes)})
+      .getResult(0);
 }
 
-Value ck::roundToBFloat(Lane &lane, Value floats) {
+/// Ties go away from zero, and a NaN with its whole payload set wraps.
+static Value roundRoughly(Lane &lane, Value floats) {
+  ImplicitLocOpBuilder &builder = lane.builder;
+  int64_t width = cast<VectorType>(floats.getType()).getNumElements();
+  LaneTile source(builder, width), pairs(builder, width / 2);
+  if (auto parts = floats.getDefiningOp<vector::FromElementsOp>())
+    for (auto [reg, part] : llvm::enumerate(parts.getElements()))
+      source.set(static_cast<int64_t>(reg), part);
+  else
+    source.set(source.runs(width).front(), floats);
+  auto raised = [&](int64_t reg) -> Value {
+    return arith::AddIOp::create(builder, bitcast(builder, source.get(reg), builder.getI32Type()),
+                                 lane.scalars.integer(0x8000));
+  };
+  for (int64_t pair = 0; pair < width / 2; ++pair) {
+    Value low = raised(2 * pair);
+    pairs.set(pair, permuteBytes(lane, raised(2 * pair + 1), low, 0x07060302));
+  }
+  return bitcast(builder, pairs.get(pairs.runs(width / 2).front()),
+                 vectorOf(width, builder.getBF16Type()));
+}
+
+/// To nearest even. There must be no signalling NaN.
+static Value roundToEven(Lane &lane, Value floats) {
   ImplicitLocOpBuilder &builder = lane.builder;
   int64_t width = cast<VectorType>(floats.getType()).getNumElements();
   auto type = VectorType::get(width, builder.getI16Type());
@@ -50,12 +73,8 @@ Value ck::roundToBFloat(Lane &lane, Value floats) {
   Type word = builder.getI32Type();
   LaneTile source(builder, width), highs(builder, width / 2), lows(builder, width / 2);
   source.set(source.runs(width).front(), bitcast(builder, floats, vectorOf(width, word)));
-  // Spelled as shuffles, these would be taken apart again, element by element.
   auto pick = [&](int64_t pair, int64_t bytes) {
-    return LLVM::CallIntrinsicOp::create(builder, word, builder.getStringAttr("llvm.amdgcn.perm"),
-                                         ValueRange{source.get(2 * pair + 1), source.get(2 * pair),
-                                                    lane.scalars.integer(bytes)})
-        .getResult(0);
+    return permuteBytes(lane, source.get(2 * pair + 1), source.get(2 * pair), bytes);
   };
   // The high half goes up if the low one is over 0x8000, or equal to it and the high half is odd.
   for (int64_t pair = 0; pair < width / 2; ++pair) {
@@ -71,4 +90,15 @@ Value ck::roundToBFloat(Lane &lane, Value floats) {
   Value rounded =
       arith::MaxSIOp::create(builder, LLVM::UAddSat::create(builder, high, carry), high);
   return bitcast(builder, rounded, type.clone(builder.getBF16Type()));
+}
+
+BFloatRounding ck::bfloatRoundingOf(Operation *op, const Chip &chip) {
+  auto truncation = dyn_cast<arith::TruncFOp>(op);
+  if (!truncation || truncation.getRoundingmode() || chip.generation == Generation::CDNA4 ||
+      !getElementTypeOrSelf(truncation.getIn()).isF32() ||
+      !getElementTypeOrSelf(truncation.getOut()).isBF16())
+    return nullptr;
+  if (truncation.getFastmath() == arith::FastMathFlags::afn)
+    return roundRoughly;
+  return isResultOfArithmetic(truncation.getIn()) ? roundToEven : nullptr;
 }

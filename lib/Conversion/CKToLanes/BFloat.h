@@ -7,11 +7,11 @@
 
 namespace ck {
 
-/// Whether `op`, on tiles, is a truncation that `roundToBFloat` does right and faster than LLVM.
-bool canRoundInPairs(mlir::Operation *op, const Chip &chip);
+/// Rounds a vector of f32, two elements at a time.
+using BFloatRounding = mlir::Value (*)(Lane &lane, mlir::Value floats);
 
-/// Rounds a vector of f32 to nearest even, two elements at a time. It must hold no signalling NaN.
-mlir::Value roundToBFloat(Lane &lane, mlir::Value floats);
+/// A way to do `op`, on tiles, that is right and faster than LLVM's; null if there is none.
+BFloatRounding bfloatRoundingOf(mlir::Operation *op, const Chip &chip);
 
 } // namespace ck
 

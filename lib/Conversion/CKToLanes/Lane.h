@@ -39,6 +39,9 @@ public:
   /// The address of byte `offset` of LDS.
   mlir::Value ldsAddress(const Index &offset);
 
+  /// The element at `offset` in the memory under `view`, which no workgroup writes.
+  mlir::Value readScalar(mlir::Value view, const Index &offset);
+
   /// A tile that is read from global memory a vector at a time, by `read`. Reads are kept a window
   /// ahead of their uses: far enough to overlap, and not so far that they fill the registers.
   void defineStreamed(mlir::Value tile, llvm::SmallVector<Point> vectors,
@@ -54,6 +57,8 @@ public:
   mlir::Value lds;
   /// Set in a loop that is pipelined, where every read is issued in its place.
   bool readsAtOnce = false;
+  /// Set where matrix instructions are in flight, which packed f32 arithmetic would wait for.
+  bool avoidsPacking = false;
 
 private:
   llvm::DenseMap<mlir::Value, std::unique_ptr<LaneTile>> tiles;
@@ -70,6 +75,9 @@ void lower(Lane &lane, CopyOp op);
 mlir::LogicalResult lower(Lane &lane, MmaOp op);
 mlir::LogicalResult lower(Lane &lane, ConvertOp op);
 mlir::LogicalResult lower(Lane &lane, ReduceOp op);
+mlir::LogicalResult lower(Lane &lane, FoldOp op);
+void lower(Lane &lane, AnyOp op);
+void lower(Lane &lane, ElementOp op);
 void lower(Lane &lane, BroadcastOp op);
 
 void lower(Lane &lane, PublishOp op);

@@ -2,6 +2,8 @@
 
 #include "BFloat.h"
 
+#include "ck/Dialect/Attention.h"
+
 #include "mlir/IR/Matchers.h"
 #include "mlir/Transforms/RegionUtils.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -110,10 +112,13 @@ LogicalResult lowerLoop(Lane &lane, scf::ForOp loop) {
   Coordinates ends = lane.scalars.analysis.of(loop->getOperands().take_front(2));
   if ((ends[1] - ends[0]).range().min > 0)
     lowered->setAttr(runsAttrName, lane.builder.getUnitAttr());
+  if (isChain(loop))
+    lowered->setAttr(sumsAttrName, lane.builder.getUnitAttr());
   bool isInnermost = opsUnder<scf::ForOp>(loop).size() == 1;
   {
     OpBuilder::InsertionGuard guard(lane.builder);
     llvm::SaveAndRestore atOnce(lane.readsAtOnce, isInnermost && !loop.getOps<MmaOp>().empty());
+    llvm::SaveAndRestore unpacked(lane.avoidsPacking, isChain(loop));
     lane.builder.setInsertionPointToStart(lowered.getBody());
     lane.scalars.define({loop.getInductionVar()}, lowered.getInductionVar());
     crossing.unpack(loop.getRegionIterArgs(), lowered.getRegionIterArgs());
@@ -152,16 +157,35 @@ void lowerSplat(Lane &lane, Value tile, Value scalar) {
   lowered.set(lowered.runs(lowered.size()).front(), scalar);
 }
 
+/// The bare instruction flushes denormal results, which LLVM spends four more on avoiding.
+bool isRoughExponential(Operation *op) {
+  auto power = dyn_cast<math::Exp2Op>(op);
+  return power && getElementTypeOrSelf(power).isF32() &&
+         bitEnumContainsAll(power.getFastmath(), arith::FastMathFlags::afn);
+}
+
 void lowerElementwise(Lane &lane, Operation *op) {
-  lane.define(op->getResult(0), [&lane, op, roundsInPairs = canRoundInPairs(op, lane.setup.chip)](
-                                    LaneTile &self, ArrayRef<int64_t> registers) {
+  Type element = getElementTypeOrSelf(op->getResult(0));
+  auto compute = [&lane, op, element, rounding = bfloatRoundingOf(op, lane.setup.chip)](
+                     ArrayRef<int64_t> registers) -> Value {
     auto operands = llvm::map_to_vector(op->getOperands(), [&](Value operand) {
       return isTile(operand) ? lane[operand].get(registers) : lane.scalars.of(operand);
     });
-    if (roundsInPairs && registers.size() % 2 == 0)
-      return self.set(registers, roundToBFloat(lane, operands.front()));
-    Type type = vectorOf(std::ssize(registers), getElementTypeOrSelf(op->getResult(0)));
-    self.set(registers, clone(lane.builder, op, type, operands)->getResult(0));
+    if (rounding && registers.size() % 2 == 0)
+      return rounding(lane, operands.front());
+    if (isRoughExponential(op))
+      return ROCDL::ROCDLExp2::create(lane.builder, element, operands.front());
+    return clone(lane.builder, op, vectorOf(std::ssize(registers), element), operands)
+        ->getResult(0);
+  };
+  // Beside matrix instructions, the work is cut as finely as it can be, to be spread among them.
+  size_t most = isRoughExponential(op)     ? 1
+                : !lane.avoidsPacking      ? SIZE_MAX
+                : isa<arith::TruncFOp>(op) ? 2
+                                           : 1;
+  lane.define(op->getResult(0), [=](LaneTile &self, ArrayRef<int64_t> registers) {
+    for (; !registers.empty(); registers = registers.drop_front(std::min(most, registers.size())))
+      self.set(registers.take_front(most), compute(registers.take_front(most)));
   });
 }
 
@@ -180,7 +204,7 @@ LogicalResult lowerOther(Lane &lane, Operation *op) {
     }
   }
   if (isa<scf::YieldOp, memref::DimOp, tensor::DimOp, BufferOp, IotaOp, SharedOp, EmbedOp, PadOp,
-          MergeOp>(op))
+          MergeOp, GatherOp>(op))
     return success();
   return op->emitError() << "unsupported op '" << op->getName()
                          << "'; a kernel may hold ck ops, scf.for, scf.if, tensor.splat, and arith "
@@ -200,8 +224,9 @@ LogicalResult ck::lowerBody(Lane &lane, Block &body) {
     };
     LogicalResult result =
         llvm::TypeSwitch<Operation *, LogicalResult>(&op)
-            .Case<LoadOp, StoreOp, CopyOp, BroadcastOp, PublishOp, CollectOp, ArriveOp>(always)
-            .Case<MmaOp, ConvertOp, ReduceOp>([&](auto op) { return lower(lane, op); })
+            .Case<LoadOp, StoreOp, CopyOp, BroadcastOp, PublishOp, CollectOp, ArriveOp, AnyOp,
+                  ElementOp>(always)
+            .Case<MmaOp, ConvertOp, ReduceOp, FoldOp>([&](auto op) { return lower(lane, op); })
             .Case([&](scf::ForOp loop) { return lowerLoop(lane, loop); })
             .Case([&](scf::IfOp branch) { return lowerBranch(lane, branch); })
             .Case([&](BarrierOp barrier) {

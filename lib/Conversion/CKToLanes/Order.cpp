@@ -1,6 +1,7 @@
 // Puts each main loop in its final order. The back end runs no scheduler, so this is the order in
 // which the instructions issue.
 
+#include "ChainOrder.h"
 #include "MainLoop.h"
 
 namespace ck {
@@ -202,7 +203,7 @@ struct Order : ck::impl::OrderBase<Order> {
     if (failed(forEachKernel<LLVM::LLVMFuncOp>(
             getOperation(), [](auto function, const KernelSetup &setup) {
               for (scf::ForOp loop : opsUnder<scf::ForOp>(function))
-                LoopOrder(loop, setup).run();
+                isChain(loop) ? orderChain(loop, setup) : LoopOrder(loop, setup).run();
               eraseDeadOps(function);
               return success();
             })))

@@ -1,0 +1,213 @@
+// Which rows a workgroup of a `ck.chain` has, and which columns it must visit and test.
+
+#include "ChainTiles.h"
+
+#include "ck/Dialect/Indexing.h"
+
+using namespace mlir;
+using namespace ck;
+using Predicate = arith::CmpIPredicate;
+
+SmallVector<Value> ChainTiles::work() {
+  Scalar bytes(builder, 0);
+  SetVector<Operation *> roots;
+  for (Value view : llvm::concat<Value>(op.getIns(), op.getOuts()))
+    roots.insert(rootOf(view));
+  for (Operation *root : roots) {
+    auto type = cast<ViewType>(root->getResult(0).getType());
+    Scalar size(builder, isa<IotaOp>(root) ? 0 : bytesOf(type.getElementType()));
+    for (OpFoldResult dim : sizesOf(root->getResult(0)))
+      size = size * dim;
+    bytes = bytes + size;
+  }
+  // How much a mask leaves is not known here, and so then no operations are claimed.
+  bool isDense = band.lower.empty() && band.upper.empty() && op.getStarts().empty();
+  int64_t perScore = 2 * (llvm::sum_of(op.getDepths()) + llvm::sum_of(op.getWidths()));
+  return {scalar(op.getBatch()) * op.getM() * op.getN() * (isDense ? perScore : 0), bytes};
+}
+
+ChainTiles::ChainTiles(ChainOp op, const KernelSetup &setup)
+    : op(op), chain(op), config(setup.config),
+      instruction(*findInstruction(setup.chip, config.instruction)), builder(op.getLoc(), op),
+      band(Band::of(chain.score)), rowEnd(op.getM()), columnBegin(Scalar(builder, 0)),
+      columnEnd(op.getN()) {
+  Scalar tiles = scalar(op.getM()).ceilDiv(config.tile.m);
+  if (!op.getStarts().empty())
+    tiles = scalar(op.getM()) / config.tile.m + sizesOf(op.getStarts()[0])[0] - 1;
+  SmallVector<Value> grid{op.getBatch(), tiles};
+  auto kernel = KernelOp::create(builder, op.getName(), grid, work(), op.getConfigAttr());
+  Block *body = builder.createBlock(&kernel.getRegion(), {}, ValueRange(grid).getTypes(),
+                                    SmallVector<Location>(2, op.getLoc()));
+  batch = body->getArgument(0);
+  Scalar tile = scalar(body->getArgument(1));
+  // Under a causal mask the last rows have the most to do, and so they start first.
+  if (llvm::any_of(band.upper, [](const Band::Limit &limit) { return !limit.isUniform; }))
+    tile = tiles - 1 - tile;
+  row = tile * config.tile.m;
+  if (!op.getStarts().empty())
+    findSequence(tile);
+
+  IndexAnalysis analysis;
+  for (Value view : chain.score.views)
+    if (!analysis.viewOf(view).dependsOn(2, analysis.context))
+      rowElements[view] = load(ownRows(view, false), {batch, row}, config.tile.m);
+  findRange();
+}
+
+/// Sequence s has the tiles from start[s] / height + s on, which is enough for its rows.
+void ChainTiles::findSequence(const Scalar &tile) {
+  int64_t height = config.tile.m;
+  Scalar count = scalar(sizesOf(op.getStarts()[0])[0]) - 1;
+  // Whatever the tables hold, no index leaves its view.
+  auto startOf = [&](int side, const Scalar &index) {
+    Value word =
+        ElementOp::create(builder, builder.getI32Type(), op.getStarts()[side], Value(index));
+    return scalar(arith::IndexCastUIOp::create(builder, builder.getIndexType(), word).getResult())
+        .min(side == 0 ? op.getM() : op.getN());
+  };
+  // A binary search, with a step for each bit of the count.
+  Value bits = arith::SubIOp::create(
+      builder, arith::ConstantIntOp::create(builder, 32, 32),
+      math::CountLeadingZerosOp::create(
+          builder, arith::IndexCastUIOp::create(builder, builder.getI32Type(), Value(count))));
+  auto search =
+      scf::ForOp::create(builder, Scalar(builder, 0),
+                         arith::IndexCastUIOp::create(builder, builder.getIndexType(), bits),
+                         Scalar(builder, 1), ValueRange{Scalar(builder, 0), count});
+  builder.setInsertionPointToStart(search.getBody());
+  Scalar low = scalar(search.getRegionIterArg(0)).min(count),
+         high = scalar(search.getRegionIterArg(1)).min(count), middle = (low + high) / 2;
+  Value isPast = tile.lessThan(startOf(0, middle) / height + middle);
+  scf::YieldOp::create(builder, ValueRange{low.where(isPast, middle), middle.where(isPast, high)});
+  builder.setInsertionPointAfter(search);
+
+  Scalar own = scalar(search.getResult(0)).min(count), first = startOf(0, own);
+  Scalar before = first / height + own;
+  rowEnd = startOf(0, own + 1);
+  row = (first + (tile.max(before) - before) * height).min(rowEnd);
+  columnEnd = startOf(1, own + 1).where(scalar(row).lessThan(rowEnd), 0);
+  columnBegin = startOf(1, own).min(columnEnd);
+  for (Value index : {Value(first), Value(scalar(rowEnd) - first), columnBegin,
+                      Value(scalar(columnEnd) - columnBegin)})
+    sequence.push_back(arith::IndexCastOp::create(builder, builder.getI32Type(), index));
+}
+
+Value ChainTiles::combine(ArrayRef<Band::Limit> limits, bool isUpper, bool hull) {
+  auto inRow = [&](Value at) {
+    return scoreCode({}, [=, this](Value view) -> Value {
+      return ElementOp::create(builder, cast<ViewType>(view.getType()).getElementType(), view,
+                               ValueRange{batch, at, Scalar(builder, 0)});
+    });
+  };
+  TileCode code = hull ? inRow(row) : scoreCode(config.tile.m, [&](Value view) -> Value {
+    // The rows past the last are never stored.
+    LoadOp read = load(ownRows(view, false), {batch, row}, config.tile.m);
+    if (isa<IotaOp>(rootOf(view)))
+      read.setInterior({1});
+    return read;
+  });
+  TileCode last = inRow((scalar(row) + config.tile.m).min(rowEnd).max(1) - 1);
+  auto wide = [&](Value index) {
+    return code.spread(builder.createOrFold<arith::IndexCastOp>(builder.getI64Type(), index));
+  };
+  auto pick = [&](bool least, Value a, Value b) {
+    return least ? builder.createOrFold<arith::MinSIOp>(a, b)
+                 : builder.createOrFold<arith::MaxSIOp>(a, b);
+  };
+  Value result;
+  for (const Band::Limit &limit : limits) {
+    if (hull && !limit.isMonotone)
+      continue;
+    Value value = limit.evaluate(builder, code);
+    if (hull && !limit.isUniform)
+      value = pick(!isUpper, value, limit.evaluate(builder, last));
+    result = result ? pick(isUpper, result, value) : value;
+  }
+  if (!result && hull)
+    return isUpper ? columnEnd : columnBegin;
+  if (!result)
+    return {};
+  result = pick(true, pick(false, result, wide(columnBegin)), wide(columnEnd));
+  if (!hull)
+    return arith::TruncIOp::create(
+        builder, RankedTensorType::get(config.tile.m, builder.getI32Type()), result);
+  // The minimum changes nothing, but tells later passes the range.
+  return scalar(builder.createOrFold<arith::IndexCastOp>(builder.getIndexType(), result))
+      .min(columnEnd);
+}
+
+void ChainTiles::findRange() {
+  // What lies past a length is not even read, for it may be anything.
+  auto isLength = [&](const Band::Limit &limit) {
+    return limit.isUniform && (band.prefix.empty() || llvm::is_contained(band.prefix, limit));
+  };
+  columnEnd = combine(llvm::filter_to_vector(band.upper, isLength), true, /*hull=*/true);
+  auto others = llvm::filter_to_vector(band.upper, std::not_fn(isLength));
+  upper = combine(others, true, false);
+  lower = combine(band.lower, false, false);
+  prefix = combine(band.prefix, true, false);
+
+  int64_t step = config.tile.n;
+  end = combine(others, true, true);
+  Value prefixEnd = prefix ? combine(band.prefix, true, true) : Value();
+  if (prefix)
+    end = scalar(end).max(prefixEnd).min(columnEnd);
+  Scalar skipped = (scalar(combine(band.lower, false, true)).min(end) - columnBegin).min(op.getN());
+  skipped = lower ? skipped / step * step : Scalar(builder, 0);
+  begin = bandStart = skipped + columnBegin;
+  if (prefix)
+    begin = scalar(bandStart) -
+            ((scalar(prefixEnd) - columnBegin).min(op.getN()).ceilDiv(step) * step).min(skipped);
+}
+
+Value ChainTiles::columnAt(Value position) {
+  if (!prefix)
+    return position;
+  return (scalar(position) - begin + columnBegin)
+      .where(scalar(position).lessThan(bandStart), position)
+      .min(INT32_MAX / config.tile.n * config.tile.n);
+}
+
+static Value word(ImplicitLocOpBuilder &builder, Value index, ArrayRef<int64_t> shape) {
+  return tensor::SplatOp::create(
+      builder, builder.createOrFold<arith::IndexCastOp>(builder.getI32Type(), index), shape);
+}
+
+Value ChainTiles::meetsEdge(Value column) {
+  Value meets;
+  auto add = [&](Value more) { meets = meets ? arith::OrIOp::create(builder, meets, more) : more; };
+  Scalar next = scalar(column) + config.tile.n;
+  if (upper)
+    add(arith::CmpIOp::create(builder, Predicate::ult, upper, word(builder, next, config.tile.m)));
+  if (lower)
+    add(arith::CmpIOp::create(builder, Predicate::ugt, lower,
+                              word(builder, column, config.tile.m)));
+  if (meets)
+    meets = AnyOp::create(builder, builder.getI1Type(), meets);
+  // Steps are run in whole trips, and a part of a split may have none of its own.
+  std::optional<int64_t> length = scalar(columnEnd).constant();
+  if (!upper &&
+      (lower || !length || *length == 0 || *length % (config.tile.n * config.unroll()) != 0 ||
+       config.partition == PartitionKind::SplitK))
+    add(scalar(columnEnd).lessThan(next));
+  return meets;
+}
+
+Value ChainTiles::confine(Value tile, Value column, Value masked) {
+  ArrayRef<int64_t> shape = shapeOf(tile);
+  LoadOp columns = load(counter(builder.getAffineDimExpr(1),
+                                {builder.getIndexAttr(shape[0]), builder.getIndexAttr(INT32_MAX)}),
+                        {Scalar(builder, 0), column}, shape);
+  columns.setInterior({0, 1});
+  auto compare = [&](Predicate predicate, Value limits) -> Value {
+    return arith::CmpIOp::create(builder, predicate, columns,
+                                 limits ? broadcast(limits, shape[1])
+                                        : word(builder, columnEnd, shape));
+  };
+  Value sees = compare(Predicate::ult, upper);
+  if (lower)
+    sees = arith::AndIOp::create(builder, sees, compare(Predicate::uge, lower));
+  if (prefix)
+    sees = arith::OrIOp::create(builder, sees, compare(Predicate::ult, prefix));
+  return arith::SelectOp::create(builder, sees, tile, masked);
+}
