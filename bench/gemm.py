@@ -13,7 +13,7 @@ from harness.benchmark import Benchmark
 from harness.results import IREE, TRITON, TRITON_SPLIT, Outcome, Result, microseconds
 from harness.tools import Tools
 from harness.workload import Fields, half_type
-from peers.problems import Matmul, Problem
+from peers.problems import Matmul, Problem, Scaled
 
 if TYPE_CHECKING:
     from harness.baselines import Baselines
@@ -26,7 +26,7 @@ class Gemm(Benchmark):
     name, title = "gemm", "GEMM"
     notes = "- Triton with split-K is the better of splitting k and not."
 
-    def problem(self, fields: Fields) -> Matmul:
+    def problem(self, fields: Fields) -> Problem:
         m, n, k = (int(fields[size]) for size in "mnk")
         return Matmul(m, n, k, half_type(fields), half_type(fields), fields["layout"])
 
@@ -36,15 +36,17 @@ class Gemm(Benchmark):
         from peers.triton_search import Search
 
         def best(split: bool) -> Outcome | None:
-            assert isinstance(problem, Matmul)
+            assert isinstance(problem, Matmul | Scaled)
             units, exhaustive = baselines.compute_units, effort == "exhaustive"
             space = Search(problem, baselines.chip, units, split, exhaustive)
             return baselines.triton(problem, space, effort != "previous")
 
         whole = best(False)
         assert whole, "the smallest tile fits every shape"
+        # The parts are added in f32, which would round integers.
+        split = best(True) if problem.dtype != "i8" else None
         yield TRITON, whole
-        yield TRITON_SPLIT, min(whole, best(True) or whole, key=microseconds)
+        yield TRITON_SPLIT, min(whole, split or whole, key=microseconds)
 
     def verdicts(self, results: Sequence[Result]) -> Iterator[summary.Verdict]:
         for group, rows in summary.grouped(results).items():

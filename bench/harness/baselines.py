@@ -15,15 +15,16 @@ from harness.tools import LAUNCH_MICROSECONDS, ToolError, Tools, bytes_per_micro
 from peers import (
     flash,
     flash_kernels,
-    function,
-    linalg,
+    scaled,
+    scaled_kernels,
     triton_kernels,
     triton_search,
     with_iree,
     with_triton,
 )
 from peers.kernel import PeerError, PeerKernel, PeerProgram
-from peers.problems import Attention, Matmul, Problem
+from peers.linalg import source
+from peers.problems import Attention, Matmul, Problem, Scaled
 from peers.triton_search import Config, Space, best_config
 from peers.with_triton import Tuning
 
@@ -41,13 +42,18 @@ def identity(package: str, *modules: ModuleType) -> str:
     return digest((version(package), [inspect.getsource(module) for module in modules]))
 
 
-def triton_identity(*modules: ModuleType) -> str:
-    return identity("triton", triton_kernels, with_triton, flash_kernels, flash, *modules)
+def triton_identity(problem: Problem, *modules: ModuleType) -> str:
+    own = {Attention: (flash_kernels, flash), Scaled: (scaled_kernels, scaled)}.get(
+        type(problem), ()
+    )
+    return identity("triton", triton_kernels, with_triton, *own, *modules)
 
 
 def build_with_triton(problem: Problem, chip: str, config: Config) -> PeerProgram:
     if isinstance(problem, Attention):
         return flash.attention_program(problem, chip, config.tuning, config.splits)
+    if isinstance(problem, Scaled):
+        return scaled.scaled_program(problem, chip, config.tuning, config.splits)
     assert isinstance(problem, Matmul)
     return with_triton.matmul_program(problem, chip, config.tuning, config.splits)
 
@@ -81,7 +87,7 @@ class Baselines:
         return self.programs.remember((self.chip, key), attempt)
 
     def triton_program(self, problem: Problem, config: Config) -> PeerProgram | Failure:
-        key = (triton_identity(), problem, config)
+        key = (triton_identity(problem), problem, config)
         return self.program(key, lambda: build_with_triton(problem, self.chip, config))
 
     def time_kernel(self, kernel: PeerKernel, sizes: dict[str, int], warm: bool) -> Timing:
@@ -114,7 +120,11 @@ class Baselines:
 
         def time(options: tuple[str, ...]) -> Outcome:
             program = self.program(
-                (identity("iree-base-compiler", function, linalg, with_iree), problem, options),
+                (
+                    identity("iree-base-compiler", with_iree),
+                    source(problem, for_iree=True),
+                    options,
+                ),
                 lambda: with_iree.compile_program(problem, self.chip, options),
             )
             return self.time(problem, program)
@@ -130,7 +140,7 @@ class Baselines:
             return replace(outcome, config=str(config)) if isinstance(outcome, Timing) else outcome
 
         best = self.choices.remember(
-            (triton_identity(triton_search), space),
+            (triton_identity(problem, triton_search), space),
             lambda: best_config(space, lambda config: microseconds(time(config))),
             refresh=search_again,
         )

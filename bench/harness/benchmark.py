@@ -43,6 +43,10 @@ class Benchmark(ABC):
     @abstractmethod
     def verdicts(self, results: Sequence[Result]) -> Iterator[Verdict]: ...
 
+    def for_chip(self, row: Row, chip: str) -> Row | None:
+        """None if the row is not for that chip."""
+        return row
+
     def yardstick(self, problem: Problem) -> Problem | None:
         """Another problem, to whose time a target compares this one's."""
         return None
@@ -133,6 +137,7 @@ class Benchmark(ABC):
             from harness.baselines import Baselines
 
             baselines = Baselines(tools, chip, options.cache)
+        rows = [own for row in rows if (own := self.for_chip(row, chip))]
         for count, row in enumerate(rows, 1):
             if sys.stderr.isatty():
                 print(f"{chip}: row {count} of {len(rows)}\033[K", end="\r", file=sys.stderr)
@@ -144,11 +149,15 @@ class Benchmark(ABC):
             options.write_mlir.mkdir(parents=True, exist_ok=True)
             for row in rows:
                 path = options.write_mlir / f"{self.name}-{row.number}.mlir"
-                path.write_text(f"// {row}\n{source(row.problem)}")
+                own = self.for_chip(row, options.chips[0]) or row
+                path.write_text(f"// {own}\n{source(own.problem)}")
             return True
 
         last = self.last_sections(tools, options)
         results = {chip: list(self.time_rows(tools, chip, rows, options)) for chip in options.chips}
+        results = {chip: found for chip, found in results.items() if found}
+        if not results:
+            raise ValueError("none of those rows is for those chips")
         summary = report.summary_sections(results, self.verdicts)
         if "triton" in options.peers and options.triton_search == "previous":
             summary.insert(0, "Triton's configs are those of an earlier search.")

@@ -33,6 +33,7 @@ class Function:
     def __init__(self, arrays: Mapping[str, Tensor]) -> None:
         """The last of `arrays` is the result."""
         *self.arguments, self.result = (Value(f"%{name}", each) for name, each in arrays.items())
+        self.signature = ", ".join(f"{each.name}: {each.type}" for each in self.arguments)
         self.lines: list[str] = []
 
     def emit(self, op: str) -> str:
@@ -113,6 +114,5 @@ class Function:
     def finish(self, value: Value) -> str:
         """The text of a function that returns `value`, narrowed to the result's type."""
         value = self.narrow(value, self.result.type.dtype)
-        arguments = ", ".join(f"{each.name}: {each.type}" for each in self.arguments)
         body = "".join(f"  {line}\n" for line in (*self.lines, f"return {operands([value])}"))
-        return f"func.func @main({arguments}) -> {value.type} {{\n{body}}}\n"
+        return f"func.func @main({self.signature}) -> {value.type} {{\n{body}}}\n"

@@ -1,7 +1,18 @@
 """A problem as a function of linalg on tensors, in the forms that front ends emit."""
 
+import math
+
 from peers.function import Function, Value, indexing_maps, operands, sum_type
-from peers.problems import DIRECTIONS, LAYOUTS, Attention, Convolution, Matmul, Problem
+from peers.problems import (
+    DIRECTIONS,
+    LAYOUTS,
+    Attention,
+    Convolution,
+    Matmul,
+    Problem,
+    Scaled,
+    Tensor,
+)
 
 MINUS_INFINITY = "0xFF800000"
 
@@ -49,6 +60,41 @@ def convolution(function: Function, problem: Convolution) -> Value:
     name = "nhwc_hwcf" if problem.layout == "nhwc" else "nchw_fchw"
     strides = f"strides = dense<{problem.stride}> : tensor<2xi64>"
     return named_product(function, f"linalg.conv_2d_{name} {{{strides}}}", [a, b])
+
+
+def scaled(function: Function, problem: Scaled) -> Value:
+    a, b, s, t = function.arguments
+    shape, dtype = function.result.type.shape, problem.dtype
+    if problem.scheme == "mx":
+        body = [
+            f"%w{i} = arith.scaling_extf %x{i}, %x{i + 2} : {dtype}, f8E8M0FNU to f32"
+            for i in (0, 1)
+        ]
+        body += ["%product = arith.mulf %w0, %w1 : f32", "%r = arith.addf %out, %product : f32"]
+        accesses = ["mgk", "ngk", "mg", "ng", "mn"]
+        return function.generic(
+            "mngk", accesses, [a, b, s, t], function.filled(shape, "f32"), *body
+        )
+    if problem.scheme == "weights":
+        body = [
+            "%whole = arith.extui %x0 : i4 to i32",
+            f"%real = arith.uitofp %whole : i32 to {dtype}",
+        ]
+        body += [
+            f"%less = arith.subf %real, %x1 : {dtype}",
+            f"%r = arith.mulf %less, %x2 : {dtype}",
+        ]
+        out = function.empty(b.type.shape, dtype)
+        b = function.generic("ngk", ["ngk", "ng", "ng", "ngk"], [b, s, t], out, *body)
+        return function.contract("mngk", ["mgk", "ngk", "mn"], a, b, shape)
+
+    def dequantised(values: Value, scales: Value, loops: str) -> Value:
+        body = f"%wide = arith.extf %x0 : {dtype} to f32", "%r = arith.mulf %wide, %x1 : f32"
+        out = function.empty(values.type.shape, "f32")
+        return function.generic(loops, [loops, loops[0] + "g", loops], [values, scales], out, *body)
+
+    a, b = dequantised(a, s, "mgk"), dequantised(b, t, "jngk")
+    return function.contract("mjngk", ["mgk", "jngk", "mjn"], a, b, shape)
 
 
 def visible(problem: Attention, rank: int) -> list[str]:
@@ -112,11 +158,29 @@ def iree_attention(function: Function, problem: Attention) -> Value:
     return Value(function.emit(op), out.type)
 
 
+def through_bytes(problem: Scaled) -> Function:
+    """IREE's functions take no arguments of the MX types."""
+    *inputs, (name, result) = problem.arrays.items()
+    as_bytes = {
+        n: Tensor((*t.shape[:-1], t.bytes // math.prod(t.shape[:-1])), "i8") for n, t in inputs
+    }
+    function = Function({**as_bytes, name: result})
+    function.arguments = [
+        Value(function.emit(f"iree_tensor_ext.bitcast {operands([value])} -> {kind}"), kind)
+        for value, (_, kind) in zip(function.arguments, inputs, strict=True)
+    ]
+    return function
+
+
 def source(problem: Problem, for_iree: bool = False) -> str:
-    """IREE gets the same text as this project's compiler, except for its own attention op."""
+    """IREE gets the same text as this project's compiler, but for attention and MX types."""
     function = Function(problem.arrays)
+    if for_iree and isinstance(problem, Scaled) and problem.scheme == "mx":
+        function = through_bytes(problem)
     if isinstance(problem, Matmul):
         return function.finish(matmul(function, problem))
+    if isinstance(problem, Scaled):
+        return function.finish(scaled(function, problem))
     if isinstance(problem, Convolution):
         return function.finish(convolution(function, problem))
     return function.finish((iree_attention if for_iree else attention)(function, problem))

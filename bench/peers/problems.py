@@ -195,4 +195,59 @@ class Convolution:
         return a + b + c
 
 
-Problem = Matmul | Convolution | Attention
+#: For each scheme, how many k share a scale.
+SCHEMES = {"mx": 32, "blocks": 128, "weights": 128}
+
+
+@dataclass(frozen=True)
+class Scaled:
+    """c[m, n] = a[m, k] b[n, k], where the operands come with scales for groups of k.
+
+    - mx: both are of `dtype`, and each row has E8M0 scales.
+    - blocks: both are of `dtype`, with f32 scales for each row of a and each 128 rows of b.
+    - weights: only a is of `dtype`. b is unsigned i4, with scales and zero points for each row.
+    """
+
+    m: int
+    n: int
+    k: int
+    dtype: str
+    scheme: str
+    result: str = "bf16"
+
+    def __post_init__(self) -> None:
+        if self.k % self.group or (self.scheme == "blocks" and self.n % self.group):
+            raise ValueError(f"the sizes of {self} are not whole groups of {self.group}")
+
+    def __str__(self) -> str:
+        return f"{self.m}x{self.n}x{self.k} {self.dtype} {self.scheme}"
+
+    @property
+    def group(self) -> int:
+        return SCHEMES[self.scheme]
+
+    @property
+    def arrays(self) -> dict[str, Tensor]:
+        m, n, groups = self.m, self.n, self.k // self.group
+        stored = "i4" if self.scheme == "weights" else self.dtype
+        scale = {"mx": "f8E8M0FNU", "blocks": "f32"}.get(self.scheme, self.dtype)
+        rows = (n // self.group, self.group) if self.scheme == "blocks" else (n,)
+        return {
+            "a": Tensor((m, groups, self.group), self.dtype),
+            "b": Tensor((*rows, groups, self.group), stored),
+            # The scales of a, or the zero points of b.
+            "s": Tensor((n if self.scheme == "weights" else m, groups), scale),
+            "t": Tensor((rows[0], groups), scale),
+            "c": Tensor((m, *rows), self.result),
+        }
+
+    @property
+    def operations(self) -> int:
+        return 2 * self.m * self.n * self.k
+
+    @property
+    def compulsory_bytes(self) -> int:
+        return sum(each.bytes for each in self.arrays.values())
+
+
+Problem = Matmul | Convolution | Attention | Scaled

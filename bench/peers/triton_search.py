@@ -8,10 +8,10 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
-from peers.problems import Matmul
+from peers.problems import Matmul, Scaled
 from peers.with_triton import Tuning
 
-#: Rows, columns, depth and waves. Each tile is also tried with rows and columns exchanged.
+#: Rows, columns, depth in f16, and waves. Each tile is also tried with rows and columns exchanged.
 CDNA_TILES = [
     (256, 256, 64, 8),
     (256, 128, 64, 8),
@@ -86,7 +86,7 @@ def best_config(space: Space, time: Callable[[Config], float]) -> Config | None:
 
 @dataclass(frozen=True)
 class Search:
-    problem: Matmul
+    problem: Matmul | Scaled
     chip: str
     compute_units: int
     #: Whether to search the configs that split k, or those that do not.
@@ -98,6 +98,11 @@ class Search:
         return math.ceil(self.problem.m / tuning.tile_m) * math.ceil(self.problem.n / tuning.tile_n)
 
     @property
+    def element_bytes(self) -> float:
+        a = self.problem.arrays["a"]
+        return a.bytes / math.prod(a.shape)
+
+    @property
     def most_splits(self) -> int:
         return min(MOST_SPLITS, self.problem.k // SHORTEST_PART)
 
@@ -106,7 +111,7 @@ class Search:
         table = CDNA_TILES if self.chip.startswith("gfx9") else RDNA_TILES
         chiplets = 8 if self.chip in ("gfx942", "gfx950") else 1
         tunings = dict.fromkeys(
-            Tuning(m, n, depth, waves, chiplets=chiplets)
+            Tuning(m, n, int(2 * depth / self.element_bytes), waves, chiplets=chiplets)
             for long, short, depth, waves in table
             for m, n in ((long, short), (short, long))
             if m < 2 * max(self.problem.m, 16) and n < 2 * max(self.problem.n, 16)
@@ -152,7 +157,7 @@ class Search:
             fits = [
                 depth
                 for depth in (2 * t.tile_k, t.tile_k // 2)
-                if 16 <= depth <= 1024 and 2 * depth * (t.tile_m + t.tile_n) <= lds
+                if 16 <= depth <= 1024 and self.element_bytes * depth * (t.tile_m + t.tile_n) <= lds
             ]
             return vary(config, "tile_k", *fits)
 

@@ -153,15 +153,13 @@ def matmul(problem: Matmul, chip: str, tuning: Tuning, splits: int = 1) -> PeerK
     )
 
 
-def split_matmul(problem: Matmul, chip: str, tuning: Tuning, splits: int) -> PeerProgram:
-    """Stores the f32 sum of each part of k, then adds the parts in a second kernel.
+def add_parts(multiply: PeerKernel, chip: str, result: Array, count: int) -> PeerProgram:
+    """`multiply` stores the f32 sum of each part of k, and a second kernel adds the parts.
 
     Atomic adds in f32 would take three kernels: to zero the sums, to add, and to round.
     """
-    size, (_, count) = problem.m * problem.n, divide_k(problem.k, tuning, splits)
-    padded_count = triton.next_power_of_2(count)
+    size, padded_count = result.elements, triton.next_power_of_2(count)
     tile = max(32, 2048 // padded_count)
-    multiply = matmul(replace(problem, result="f32"), chip, tuning, splits)
     add = compile_function(
         triton_kernels.add_parts,
         chip,
@@ -169,7 +167,7 @@ def split_matmul(problem: Matmul, chip: str, tuning: Tuning, splits: int) -> Pee
         grid=(math.ceil(size / tile), 1, 1),
         arguments={
             "parts": Array("f32", count * size),
-            "c": Array(problem.result, size),
+            "c": result,
             "size": Scalar("i32", size),
             "count": Scalar("i32", count),
         },
@@ -180,5 +178,7 @@ def split_matmul(problem: Matmul, chip: str, tuning: Tuning, splits: int) -> Pee
 
 def matmul_program(problem: Matmul, chip: str, tuning: Tuning, splits: int = 1) -> PeerProgram:
     if splits > 1:
-        return split_matmul(problem, chip, tuning, splits)
+        multiply = matmul(replace(problem, result="f32"), chip, tuning, splits)
+        _, count = divide_k(problem.k, tuning, splits)
+        return add_parts(multiply, chip, Array(problem.result, problem.m * problem.n), count)
     return PeerProgram((matmul(problem, chip, tuning),), {})

@@ -28,7 +28,8 @@ def mapping(shape, source, bodies):
     names = ", ".join(f"%r{i}" for i in range(len(bodies)))
     types = ", ".join(tensor(to) for to, _ in bodies)
     body = "\n".join(lines)
-    return f"func.func @main(%x: {tensor(source)}) -> ({types}) {{\n{body}\nreturn {names} : {types}\n}}"
+    head = f"func.func @main(%x: {tensor(source)}) -> ({types})"
+    return f"{head} {{\n{body}\nreturn {names} : {types}\n}}"
 
 
 def assert_same(actual, expected, what):

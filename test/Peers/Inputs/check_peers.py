@@ -15,9 +15,9 @@ from pathlib import Path
 import ml_dtypes
 import numpy as np
 
-from peers import flash, with_iree, with_triton
+from peers import flash, scaled, with_iree, with_triton
 from peers.kernel import PeerError
-from peers.problems import LAYOUTS, Attention, Convolution, Matmul
+from peers.problems import LAYOUTS, Attention, Convolution, Matmul, Scaled
 from peers.with_triton import Tuning
 
 TYPES = {
@@ -29,6 +29,9 @@ TYPES = {
     "f8E4M3FNUZ": ml_dtypes.float8_e4m3fnuz,
     "f8E5M2": ml_dtypes.float8_e5m2,
     "f8E5M2FNUZ": ml_dtypes.float8_e5m2fnuz,
+    "f8E8M0FNU": ml_dtypes.float8_e8m0fnu,
+    "f4E2M1FN": ml_dtypes.float4_e2m1fn,
+    "i4": ml_dtypes.uint4,
     "i8": np.int8,
     "i32": np.int32,
 }
@@ -43,8 +46,8 @@ def cases(chip):
     """Yields each case's name, its problem, and what compiles it."""
 
     def triton(name, problem, *tile, splits=1, **tuning):
-        is_matmul = isinstance(problem, Matmul)
-        build = with_triton.matmul_program if is_matmul else flash.attention_program
+        builders = {Attention: flash.attention_program, Scaled: scaled.scaled_program}
+        build = builders.get(type(problem), with_triton.matmul_program)
         build = partial(build, tuning=Tuning(*tile, **tuning), splits=splits)
         return f"triton-{name}", problem, build
 
@@ -75,6 +78,12 @@ def cases(chip):
             f"matmul-{dtype}-nn", Matmul(128, 128, 256, dtype, result, "nn"), instruction=0
         )
         yield iree(f"matmul-{dtype}", Matmul(256, 128, 256, dtype, result))
+    schemes = [Scaled(16, 256, 512, "f16", "weights", "f16")]
+    schemes += [Scaled(128, 256, 512, fp8, "blocks") for fp8 in FP8_FLAVOURS.get(chip, [])[:1]]
+    schemes += [Scaled(128, 256, 512, "f4E2M1FN", "mx")] * (chip == "gfx950")
+    for problem in schemes:
+        yield triton(f"scaled-{problem.scheme}", problem, 32, 64, 256, splits=2)
+        yield iree(f"scaled-{problem.scheme}", problem)
     causal = Attention(2, 4, 2, 200, 230, 96, 128, "bf16", causal=True)
     yield triton("attention-causal", causal, 128, 32)
     yield triton("attention-blocks-first", causal, 64, 64, stages=1, heads_first=False)
@@ -110,10 +119,22 @@ def cases(chip):
 def random(shape, dtype, generator):
     if dtype == "i8":
         return generator.integers(-128, 128, shape, dtype=np.int8)
+    if dtype in ("i4", "f8E8M0FNU"):
+        return generator.choice([1, 2, 4, 8] if dtype[0] == "f" else 16, shape).astype(TYPES[dtype])
     return generator.standard_normal(shape).astype(TYPES[dtype])
 
 
+def dequantise(problem, a, b, s, t):
+    if problem.scheme == "weights":
+        b = (b - s[..., None]) * t[..., None]
+    else:
+        a, b = a * s[..., None], b * t.reshape(len(t), *[1] * (b.ndim - 3), -1, 1)
+    return a, b
+
+
 def solve_product(problem, a, b):
+    if isinstance(problem, Scaled):
+        return np.einsum("mgk,...gk->m...", a, b)
     if isinstance(problem, Matmul):
         return (a.T if problem.layout[0] == "t" else a) @ (b.T if problem.layout[1] == "t" else b)
     return solve_convolution(problem, a, b)
@@ -172,8 +193,12 @@ def pose(problem):
         magnitude = solve_attention(problem, wide[0], wide[1], np.abs(wide[2]))
         expected = solve_attention(problem, *wide)
         return inputs, "o", problem.dtype, expected, magnitude * epsilon(problem.dtype)
+    if isinstance(problem, Scaled):
+        wide = dequantise(problem, *wide)
     expected = solve_product(problem, *wide)
     summed_in = problem.result if problem.result in ("i32", "f64") else "f32"
+    if isinstance(problem, Scaled) and problem.scheme == "weights":
+        summed_in = problem.dtype
     drift = 8 * epsilon(summed_in) * solve_product(problem, *map(np.abs, wide))
     return inputs, "c", problem.result, expected, drift + np.abs(expected) * epsilon(problem.result)
 
@@ -182,7 +207,10 @@ def launch(kernel, arrays, outputs, folder):
     """Updates the arrays named in `outputs` to what the kernel leaves in them."""
     files = {name: f"{folder}/{index}.npy" for index, name in enumerate(arrays)}
     for name, array in arrays.items():
-        np.save(files[name], array.view(np.uint8))
+        data = array.view(np.uint8)
+        if array.dtype in (TYPES["i4"], TYPES["f4E2M1FN"]):
+            data = data[..., ::2] | data[..., 1::2] << 4
+        np.save(files[name], data)
     both = {name: f"{file}:{file}" if name in outputs else file for name, file in files.items()}
     Path(folder, "kernel.hsaco").write_bytes(kernel.code_object)
     command = ["ck-run", f"{folder}/kernel.hsaco", "--device=sim", *kernel.launch_options(both)]
