@@ -61,6 +61,15 @@ def FormKernels : CK_LinalgPass<"ck-form-kernels"> {
   let options = [Option<"explain", "explain", "bool", "false", "Report what was fused">];
 }
 
+def NarrowOperands : CK_Pass<"ck-narrow-operands"> {
+  let summary = "Give each product the fastest types that hold its operands exactly";
+  let description = [{
+    Looks through the code that dequantises. Scales and zero points that do not depend on k move to
+    the epilogue. Scales for runs of k, and the positions of a `ck.decompress`, become a second
+    value that the operand's region yields.
+  }];
+}
+
 def Choose : CK_Pass<"ck-choose"> {
   let summary = "Complete each kernel's config from the cost model";
   let description = [{

@@ -11,15 +11,16 @@ int64_t ck::elementBytes(Value view) {
 
 static Type elementOf(Value view) { return cast<ViewType>(view.getType()).getElementType(); }
 
-int64_t ck::runAlongK(Value view, IndexAnalysis &analysis) {
+int64_t ck::runAlong(Value view, int along, IndexAnalysis &analysis) {
   const View &chain = analysis.viewOf(view);
   auto any = [&](int dim, int64_t step) {
     int64_t last = std::max<int64_t>(chain.shape[dim].range().max - 1, 0);
     return analysis.context.variable({0, last / step}) * step;
   };
   auto repeats = [&](int64_t run) {
-    Index k = any(2, run) + analysis.context.variable({0, run - 1}, 1, probed);
-    return !chain.resolve({any(0, 1), any(1, 1), k}).has(probed);
+    Coordinates point{any(0, 1), any(1, 1), any(2, 1)};
+    point[along] = any(along, run) + analysis.context.variable({0, run - 1}, 1, probed);
+    return !chain.resolve(point).has(probed);
   };
   int64_t run = 1;
   while (run < longestRun && repeats(2 * run))
@@ -53,7 +54,7 @@ static Problem::Operand describeOperand(ValueRange views, Region &region, IndexA
     if (isa<IotaOp>(rootOf(view)))
       continue;
     double bytes = static_cast<double>(bitsOf(elementOf(view))) / 8;
-    int64_t run = isStreamed(view, analysis) ? runAlongK(view, analysis) : 0;
+    int64_t run = isStreamed(view, analysis) ? runAlong(view, 2, analysis) : 0;
     operand.bytes += run ? bytes / static_cast<double>(run) : 0;
     // A view of scales says nothing of how the operand is read.
     if (run > 2)

@@ -49,10 +49,12 @@ ProductLayout ck::layOutProduct(const MatrixInstruction &instruction, MNK tile, 
   ProductLayout layout;
   layout.lhs = left(instruction.lhs(), instruction.form == Form::Sparse ? 2 : 1);
   layout.rhs = right(instruction.rhs(), 1);
+  if (instruction.form == Form::Sparse)
+    layout.lhsSide = layout.lhs;
   if (instruction.takesScales()) {
     Distribution scales({}, {{1, instruction.k / mxBlock, 1}, {0, instruction.n, 1}}, {});
-    layout.lhsScales = left(scales, mxBlock);
-    layout.rhsScales = right(scales, mxBlock);
+    layout.lhsSide = left(scales, mxBlock);
+    layout.rhsSide = right(scales, mxBlock);
   }
 
   Digits registers{repeatM(0), repeatN(1), {1, interleave, 1}};
@@ -63,4 +65,15 @@ ProductLayout ck::layOutProduct(const MatrixInstruction &instruction, MNK tile, 
   if (waves.k > 1)
     layout.result = layout.result.withDims({1, 2, 0});
   return layout;
+}
+
+Distribution ck::layOutScales(const Distribution &result, int resultRank, bool isRhs,
+                              int64_t blocks) {
+  Distribution rows = result.withoutDim(isRhs ? resultRank - 2 : resultRank - 1);
+  int64_t own = resultRank == 3 ? blocks / result.extent(0) : blocks;
+  if (resultRank == 3)
+    rows = rows.withDims({1, 0});
+  Digits registers{{1, own, 1}};
+  llvm::append_range(registers, rows.digits(Holder::Register));
+  return {stretched(rows, Holder::Wave, {1, own}), rows.digits(Holder::Lane), registers};
 }

@@ -3,6 +3,7 @@
 // families that are left take the raked pattern that suits their memory accesses.
 
 #include "ChainLayout.h"
+#include "Instructions.h"
 
 #include "ck/Dialect/Attention.h"
 #include "ck/Dialect/Indexing.h"
@@ -52,7 +53,7 @@ private:
   /// The direction in which a tile is contiguous in global memory.
   struct Grain {
     int dim;
-    int64_t width, elementBytes;
+    int64_t width, elementBits;
   };
 
   const Distribution *lookup(Value tile) {
@@ -123,15 +124,16 @@ private:
     auto type = cast<ViewType>(view.getType());
     if (type.getInLds() || isa<IotaOp>(rootOf(view)))
       return std::nullopt;
-    int64_t bytes = bytesOf(type.getElementType());
+    Type element = type.getElementType();
     std::optional<Grain> best;
     for (int dim = rankOf(tile) - 1; dim >= 0; --dim) {
       const View &chain = analysis.viewOf(view);
       int along = type.getRank() - rankOf(tile) + dim;
-      int64_t width =
-          chain.shape[along] == 1 ? 1 : chain.contiguity(along, 16 / bytes, analysis.context);
+      int64_t width = chain.shape[along] == 1
+                          ? 1
+                          : chain.contiguity(along, widestVector(element), analysis.context);
       if (!best || width > best->width)
-        best = Grain{dim, width, bytes};
+        best = Grain{dim, width, bitsOf(element)};
     }
     return best;
   }
@@ -141,7 +143,7 @@ private:
     std::optional<Grain> best;
     auto consider = [&](Value view, Value member) {
       std::optional<Grain> grain = grainOf(view, member);
-      auto merit = [](Grain g) { return std::pair(g.width * g.elementBytes, g.width); };
+      auto merit = [](Grain g) { return std::pair(g.width * g.elementBits, g.width); };
       if (grain && (!best || merit(*grain) > merit(*best)))
         best = grain;
     };
@@ -164,7 +166,7 @@ private:
     // then wants a block of it, and only a cache line's worth of lanes go side by side.
     if (grain.dim != last && !readsTransposed) {
       pattern.rake = Rake::Thread;
-      pattern.rowLanes = 128 / (grain.width * grain.elementBytes);
+      pattern.rowLanes = 1024 / llvm::PowerOf2Ceil(grain.width * grain.elementBits);
     }
     return pattern.distribute(shape);
   }
@@ -180,25 +182,18 @@ private:
                                                      bytesOf(getElementTypeOrSelf(operand)));
                           });
     });
-    return rake(shapeOf(tile), grainOf(tile).value_or(Grain{rankOf(tile) - 1, 4, 4}),
+    return rake(shapeOf(tile), grainOf(tile).value_or(Grain{rankOf(tile) - 1, 4, 32}),
                 readsTransposed);
   }
 
   LogicalResult layOut(MmaOp mma) {
     const Config &config = setup.config;
-    Type input = getElementTypeOrSelf(mma.getLhs()), sum = getElementTypeOrSelf(mma);
-    StringRef name = mma.getInstruction().value_or(config.instruction);
-    const MatrixInstruction *instruction = findInstruction(setup.chip, name);
-    if (name.empty() && numberOf(input) && !instructionsFor(setup.chip, *numberOf(input)).empty())
-      instruction = instructionsFor(setup.chip, *numberOf(input)).front();
-    if (!instruction || instruction->input != numberOf(input) ||
-        instruction->accumulator != numberOf(sum))
-      return emitError(mma.getLoc())
-             << setup.chip.name << " has no instruction " << name << (name.empty() ? "" : " ")
-             << "that multiplies " << input << " into " << sum;
+    const MatrixInstruction *instruction = instructionFor(mma, setup);
+    if (!instruction)
+      return failure();
     mma.setInstruction(instruction->name);
 
-    MNK tile{shapeOf(mma.getLhs())[0], shapeOf(mma.getRhs())[0], shapeOf(mma.getLhs())[1]};
+    MNK tile{shapeOf(mma.getLhs())[0], shapeOf(mma.getRhs())[0], shapeOf(mma.getRhs())[1]};
     MNK waves = config.waves;
     if (isChain(mma->getParentOp()))
       if (std::optional<ProductLayout> layout =
@@ -213,7 +208,13 @@ private:
     std::optional<Grain> stored = grainOf(mma);
     int64_t run = !stored ? 4 : stored->dim == 1 ? stored->width : 1;
     ProductLayout layout = layOutProduct(*instruction, tile, waves, std::min(run, config.columns));
-    if (distributionOf(mma.getLhs()) && distributionOf(mma.getRhs()) &&
+    if (failed(layOutSides(mma, *instruction, layout)))
+      return failure();
+    for (auto [side, wanted] :
+         llvm::zip(mma.getSides(), std::array{&layout.lhsSide, &layout.rhsSide}))
+      if (isa_and_nonnull<arith::ConstantOp, tensor::SplatOp>(side.getDefiningOp()))
+        assign(side, *wanted);
+    if (mma.getSides().empty() && distributionOf(mma.getLhs()) && distributionOf(mma.getRhs()) &&
         distributionOf(mma.getResult()) &&
         instruction->fits(*distributionOf(mma.getLhs()), *distributionOf(mma.getRhs()),
                           *distributionOf(mma.getResult()), rankOf(mma)))
@@ -237,7 +238,7 @@ private:
       return from;
     int rank = static_cast<int>(shape.size());
     if (dim < rank - 2)
-      return rake(shape, {rank - 1, 4, 4});
+      return rake(shape, {rank - 1, 4, 32});
     int other = dim == rank - 1 ? rank - 2 : rank - 1;
     SmallVector<int64_t> share(shape);
     share[other] = llvm::divideCeilSigned(shape[other], setup.waves());
@@ -311,7 +312,7 @@ private:
     Distribution raked = rake(shapeOf(store.getTile()), *grain);
     int64_t width = std::gcd(held.run(grain->dim), grain->width);
     bool lanesAdjoin = held.digits(Holder::Lane).back().dim == grain->dim;
-    if (!lanesAdjoin || (width * grain->elementBytes < 4 && raked.run(grain->dim) > width))
+    if (!lanesAdjoin || (width * grain->elementBits < 32 && raked.run(grain->dim) > width))
       require(store.getTileMutable(), raked);
   }
 
@@ -331,6 +332,10 @@ private:
             if (auto found = products.find(mma); found != products.end()) {
               require(mma.getLhsMutable(), found->second.lhs);
               require(mma.getRhsMutable(), found->second.rhs);
+              for (auto [side, wanted] :
+                   llvm::zip(mma.getSidesMutable(),
+                             std::array{&found->second.lhsSide, &found->second.rhsSide}))
+                require(side, *wanted);
               require(mma.getAccumulatorMutable(), found->second.result);
               deliver(mma, found->second.result);
             }

@@ -32,6 +32,9 @@ inline constexpr llvm::StringLiteral planAttrName = "ck.plan";
 inline constexpr llvm::StringLiteral configAttrName = "ck.config";
 /// On a `ck.fusion` whose operands come with scales: how many k share one.
 inline constexpr llvm::StringLiteral scaleBlockAttrName = "ck.scale_block";
+/// On such a fusion, or a `ck.mma` with scales: how many rows of each operand are known to share
+/// one.
+inline constexpr llvm::StringLiteral scaleRowsAttrName = "ck.scale_rows";
 /// On the `arith.select` that gives an element of a `ck.decompress`.
 inline constexpr llvm::StringLiteral decompressesAttrName = "ck.decompresses";
 /// On a `memref.alloc`: it is zero before each launch, and each launch leaves it so.

@@ -15,9 +15,9 @@ bool hasStaticSizes(FusionOp fusion);
 /// How many elements along `dim` of a view can be moved at once.
 int64_t vectorWidth(mlir::Value view, int dim, IndexAnalysis &analysis);
 int64_t elementBytes(mlir::Value view);
-/// The longest aligned runs along k, a power of two up to `longestRun`, in which a view of an
-/// operand repeats one element.
-int64_t runAlongK(mlir::Value view, IndexAnalysis &analysis);
+/// The longest aligned runs along `dim`, a power of two up to `longestRun`, in which a view of a
+/// fusion repeats one element.
+int64_t runAlong(mlir::Value view, int dim, IndexAnalysis &analysis);
 inline constexpr int64_t longestRun = 1024;
 
 } // namespace ck

@@ -20,8 +20,8 @@ struct ProductLayout {
   Distribution lhs, rhs;
   /// Over (m, n). Waves that split k each hold their own sum, along an extra first dimension.
   Distribution result;
-  /// Over (m, k / 32) and (n, k / 32), if the instruction takes scales.
-  Distribution lhsScales, rhsScales;
+  /// The instruction's own side tiles: E8M0 scales for each 32 k, or sparse positions.
+  Distribution lhsSide, rhsSide;
 };
 
 /// `tile` must be a multiple of the instruction times `waves`.
@@ -31,6 +31,10 @@ struct ProductLayout {
 /// vector with no shuffle.
 ProductLayout layOutProduct(const MatrixInstruction &instruction, MNK tile, MNK waves,
                             int64_t columnRun);
+
+/// Where scales in f32 are needed for the sums in `result`: over (m, blocks of k) for the left
+/// operand and (n, blocks of k) for the right.
+Distribution layOutScales(const Distribution &result, int resultRank, bool isRhs, int64_t blocks);
 
 } // namespace ck
 

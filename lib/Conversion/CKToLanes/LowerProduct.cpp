@@ -2,6 +2,10 @@
 
 #include "Multiply.h"
 
+#include "mlir/Dialect/Arith/Utils/Utils.h"
+
+#include <deque>
+
 using namespace mlir;
 using namespace ck;
 
@@ -42,47 +46,156 @@ private:
   DenseMap<std::pair<int64_t, int64_t>, std::pair<Point, Fragment>> fragments;
 };
 
+/// The f32 scales of one operand, found by a row of the result's registers.
+class Scales {
+public:
+  Scales(Lane &lane, MmaOp op, bool isRhs)
+      : tile(lane[op.getSides()[isRhs]]), layout(*distributionOf(op.getSides()[isRhs])) {
+    if (auto rows = op->getAttrOfType<DenseI64ArrayAttr>(scaleRowsAttrName);
+        rows && rows.size() == 2)
+      for (const Digit &digit : layout.digits(Holder::Register))
+        if (digit.dim == 0 && rows[isRhs] % (digit.stride * digit.size) == 0)
+          alike = std::max(alike, digit.stride * digit.size);
+  }
+
+  Value at(int64_t row, int64_t block) {
+    auto reg = layout.locate<int64_t>(Holder::Register, Point{row / alike * alike, block});
+    Value &value = values[reg];
+    return value ? value : value = tile.get(reg);
+  }
+
+private:
+  LaneTile &tile;
+  const Distribution &layout;
+  /// How many rows share a scale.
+  int64_t alike = 1;
+  DenseMap<int64_t, Value> values;
+};
+
+class Product {
+public:
+  Product(Lane &lane, MmaOp op, const MatrixInstruction &instruction)
+      : lane(lane), op(op), instruction(instruction),
+        lhs(lane, instruction, instruction.lhs(), op.getLhs(),
+            scalesSums ? Value() : op.getLhsSide(), op.isSparse() ? 2 : 1),
+        rhs(lane, instruction, instruction.rhs(), op.getRhs(),
+            scalesSums ? Value() : op.getRhsSide(), 1) {}
+
+  void run() {
+    LaneTile &result = lane.define(op);
+    for (Point &registers : result.runs(instruction.result().count(Holder::Register)))
+      sums[placeOf(registers.front())] = {registers, lane[op.getAccumulator()].get(registers)};
+    scalesSums ? multiplyInBlocks() : multiply();
+    for (auto &[registers, sum] : llvm::make_second_range(sums))
+      result.set(registers, sum);
+  }
+
+private:
+  using Place = std::pair<int64_t, int64_t>;
+
+  Place placeOf(int64_t reg) {
+    int rank = static_cast<int>(shapeOf(op).size());
+    Point at = distributionOf(op->getResult(0))->offsets(Holder::Register, reg, rank);
+    return {at[rank - 2], at[rank - 1]};
+  }
+
+  /// Calls `visit` for the steps of each run of `length` k, and each row of the operand that
+  /// streams past. The other has fewer fragments and stays in registers, and so the fewest are live
+  /// at once.
+  void forEachSlice(int64_t length, function_ref<void(ArrayRef<int64_t>, ArrayRef<Place>)> visit) {
+    bool lhsStreams = lhs.rows.size() >= rhs.rows.size();
+    for (ArrayRef<int64_t> rest = lhs.steps.getArrayRef(); !rest.empty();) {
+      ArrayRef<int64_t> steps =
+          rest.take_while([&](int64_t k) { return k / length == rest.front() / length; });
+      rest = rest.drop_front(steps.size());
+      for (int64_t outer : (lhsStreams ? lhs : rhs).rows)
+        visit(steps, llvm::map_to_vector((lhsStreams ? rhs : lhs).rows, [&](int64_t inner) {
+                return lhsStreams ? Place(outer, inner) : Place(inner, outer);
+              }));
+    }
+  }
+
+  Value step(Place place, int64_t k, Value sum) {
+    Fragment a = lhs.at(place.first, k), b = rhs.at(place.second, k);
+    return multiplyAdd(lane, instruction, a, b, sum);
+  }
+
+  void multiply() {
+    // A slice is the steps of k that arrive in one read.
+    int64_t slice = std::min(distributionOf(op.getRhs())->run(1),
+                             widestVector(getElementTypeOrSelf(op.getRhs())));
+    forEachSlice(slice, [&](ArrayRef<int64_t> steps, ArrayRef<Place> places) {
+      for (int64_t k : steps)
+        for (Place place : places)
+          sums[place].second = step(place, k, sums[place].second);
+    });
+  }
+
+  /// Each block of k is summed from zero, then scaled and added while later ones are multiplied.
+  void multiplyInBlocks() {
+    ImplicitLocOpBuilder &builder = lane.builder;
+    constexpr size_t inFlight = 2;
+    int64_t length = shapeOf(op.getRhs())[1] / shapeOf(op.getRhsSide())[1];
+    Scales lhsScales(lane, op, false), rhsScales(lane, op, true);
+    DenseMap<std::pair<Value, Value>, Value> products;
+    std::deque<std::tuple<Place, int64_t, Value>> pending;
+    // Element by element, since packed f32 instructions wait for the matrix unit to fall idle.
+    auto addOldest = [&] {
+      auto [place, block, partial] = pending.front();
+      pending.pop_front();
+      auto &[registers, sum] = sums[place];
+      LaneTile part(builder, std::ssize(registers)), total(builder, part.size());
+      Point all = part.runs(part.size()).front();
+      part.set(all, partial);
+      total.set(all, sum);
+      for (auto [i, reg] : llvm::zip(all, registers)) {
+        Value a = lhsScales.at(placeOf(reg).first, block),
+              b = rhsScales.at(placeOf(reg).second, block);
+        Value &scale = products[{a, b}];
+        scale = scale ? scale : arith::MulFOp::create(builder, a, b);
+        Value term =
+            convertScalarToDtype(builder, builder.getLoc(), part.get(i), scale.getType(), false);
+        total.set(i, math::FmaOp::create(builder, term, scale, total.get(i)));
+      }
+      return sum = total.get(all);
+    };
+    Type type = vectorOf(instruction.result().count(Holder::Register),
+                         instruction.accumulator == Number::I32 ? Type(builder.getI32Type())
+                                                                : builder.getF32Type());
+    forEachSlice(length, [&](ArrayRef<int64_t> steps, ArrayRef<Place> places) {
+      for (Place place : places) {
+        Value partial = lane.zero(type);
+        // Arithmetic is put before the first instruction that needs it. This one only seems to.
+        if (pending.size() == inFlight)
+          partial = arith::SelectOp::create(builder, lane.scalars.integer(1, 1), partial,
+                                            bitcast(builder, addOldest(), type));
+        for (int64_t k : steps)
+          partial = step(place, k, partial);
+        pending.emplace_back(place, steps.front() / length, partial);
+      }
+    });
+    while (!pending.empty())
+      addOldest();
+  }
+
+  Lane &lane;
+  MmaOp op;
+  const MatrixInstruction &instruction;
+  bool scalesSums = op.getRhsSide() && getElementTypeOrSelf(op.getRhsSide()).isF32();
+  Fragments lhs, rhs;
+  DenseMap<Place, std::pair<Point, Value>> sums;
+};
+
 } // namespace
 
 LogicalResult ck::lower(Lane &lane, MmaOp op) {
   const MatrixInstruction *instruction =
       findInstruction(lane.setup.chip, op.getInstruction().value_or(""));
-  const Distribution &layout = *distributionOf(op.getResult());
-  int rank = static_cast<int>(shapeOf(op).size());
   if (!instruction ||
-      !instruction->fits(*distributionOf(op.getLhs()), *distributionOf(op.getRhs()), layout, rank))
+      !instruction->fits(*distributionOf(op.getLhs()), *distributionOf(op.getRhs()),
+                         *distributionOf(op.getResult()), static_cast<int>(shapeOf(op).size())))
     return op.emitOpError(
         "has distributions that do not fit its instruction; run --ck-distribute first");
-
-  Fragments lhs(lane, *instruction, instruction->lhs(), op.getLhs(), op.getLhsSide(),
-                op.isSparse() ? 2 : 1);
-  Fragments rhs(lane, *instruction, instruction->rhs(), op.getRhs(), op.getRhsSide(), 1);
-  LaneTile &result = lane.define(op);
-  DenseMap<std::pair<int64_t, int64_t>, std::pair<Point, Value>> sums;
-  for (Point &registers : result.runs(instruction->result().count(Holder::Register))) {
-    Point at = layout.offsets(Holder::Register, registers.front(), rank);
-    sums[{at[rank - 2], at[rank - 1]}] = {registers, lane[op.getAccumulator()].get(registers)};
-  }
-
-  // A slice is the steps of k that arrive in one read. Within it, the operand with fewer fragments
-  // stays in registers while the other streams past, and so the fewest are live at once.
-  int64_t slice = std::min(distributionOf(op.getRhs())->run(1),
-                           widestVector(getElementTypeOrSelf(op.getRhs())));
-  bool lhsStreams = lhs.rows.size() >= rhs.rows.size();
-  for (ArrayRef<int64_t> rest = lhs.steps.getArrayRef(); !rest.empty();) {
-    ArrayRef<int64_t> steps =
-        rest.take_while([&](int64_t k) { return k / slice == rest.front() / slice; });
-    rest = rest.drop_front(steps.size());
-    for (int64_t outer : (lhsStreams ? lhs : rhs).rows)
-      for (int64_t k : steps)
-        for (int64_t inner : (lhsStreams ? rhs : lhs).rows) {
-          auto [m, n] = lhsStreams ? std::pair(outer, inner) : std::pair(inner, outer);
-          Fragment a = lhs.at(m, k), b = rhs.at(n, k);
-          Value &sum = sums[{m, n}].second;
-          sum = multiplyAdd(lane, *instruction, a, b, sum);
-        }
-  }
-  for (auto &[registers, sum] : llvm::make_second_range(sums))
-    result.set(registers, sum);
+  Product(lane, op, *instruction).run();
   return success();
 }
