@@ -19,6 +19,11 @@ def CK_FusionOp : CK_Op<"fusion", [AttrSizedOperandSegments]> {
     The last region receives the sum, if there is one, and an element of each of `ins`. It yields
     an element for each of `outs`.
 
+    A product may carry two hints. `useful` is the share of its operations that are not padding.
+    `phases` has four numbers, (count, digit, low, window), for each of the last digits p of the
+    batch in a strided data gradient: where t is that digit of k, the term is zero unless
+    `p + count * t - low` lies from zero up to `window`, and so it is skipped.
+
     ```mlir
     ck.fusion "main" shape(%c1, %m, %n, %k)
       lhs(%a : !ck.view<1x?x?xf16>) { ^bb0(%x: f16): ck.yield %x : f16 }

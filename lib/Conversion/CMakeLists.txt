@@ -1,4 +1,6 @@
 ck_mlir_library(CKLinalgToCK
+  LinalgToCK/Assembly.cpp LinalgToCK/Blocking.cpp LinalgToCK/LinearIndex.cpp LinalgToCK/LoopNest.cpp
+  LinalgToCK/Reduction.cpp LinalgToCK/Spread.cpp LinalgToCK/Stencil.cpp
   Attention/Axes.cpp Attention/ChainBuilder.cpp Attention/Decompose.cpp Attention/FindAttention.cpp
   Attention/Import.cpp Attention/Nest.cpp Attention/Outline.cpp Attention/Score.cpp
   Attention/Softmax.cpp Attention/Trace.cpp

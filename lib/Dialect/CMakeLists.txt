@@ -1,4 +1,4 @@
-ck_library(CKDialect AttentionOps.cpp Dialect.cpp Indexing.cpp KernelInputs.cpp KernelOps.cpp
+ck_library(CKDialect AttentionOps.cpp Dialect.cpp Fusion.cpp Indexing.cpp KernelInputs.cpp KernelOps.cpp
   Passes.cpp TileOps.cpp ViewOps.cpp
   LINK CKTarget MLIR LLVM)
 add_dependencies(CKDialect CKTableGen)

@@ -189,8 +189,7 @@ const View &IndexAnalysis::viewOf(Value view) {
 
   if (op != rootOf(view)) {
     const View &source = viewOf(op->getOperand(0));
-    result->transforms.push_back(transformOf(op, result->shape, source.shape));
-    result->transforms.append(source.transforms);
+    *result = source.through(transformOf(op, result->shape, source.shape), result->shape, context);
   } else if (auto shared = dyn_cast<SharedOp>(op)) {
     result->transforms.push_back(
         Swizzle{shared.getLayoutOrDefault(), Point(shared.getType().getShape())});
@@ -227,9 +226,11 @@ Scalar IndexAnalysis::materialize(ImplicitLocOpBuilder &builder, const Index &in
     }
     Scalar a = materialize(builder, atom.lhs), b = materialize(builder, atom.rhs);
     assert(atom.kind != Atom::Kind::And && atom.kind != Atom::Kind::Xor && "only LDS is swizzled");
-    return atom.kind == Atom::Kind::Product    ? a * b
-           : atom.kind == Atom::Kind::Quotient ? a / b
-                                               : a % b;
+    if (atom.kind != Atom::Kind::Product && atom.rhs.range().min < 1)
+      b = b.max(1);
+    return atom.kind == Atom::Kind::Product     ? a * b
+           : atom.kind == Atom::Kind::Remainder ? a % b
+                                                : a / b;
   };
   Scalar sum(builder, index.constant());
   for (auto [atom, weight] : index.terms())

@@ -1,5 +1,6 @@
 #include "Combiner.h"
 
+#include "ck/Dialect/Fusion.h"
 #include "ck/Dialect/Indexing.h"
 
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -58,6 +59,8 @@ LogicalResult FusionOp::verifyRegions() {
     return emitOpError("needs its body to take the sum, if any, and an element of each of ins");
   if (!llvm::equal(yielded(getBody()).getTypes(), elementTypes(getOuts())))
     return emitOpError("needs its body to yield an element for each of outs");
+  if (failed(verifyPhases(*this)))
+    return failure();
   return isElementwise() ? success() : verifySum(*this);
 }
 

@@ -1,1 +1,2 @@
-ck_library(CKLayout Distribution.cpp Index.cpp Raked.cpp Redistribution.cpp SharedLayout.cpp View.cpp)
+ck_library(CKLayout Distribution.cpp Index.cpp Raked.cpp Redistribution.cpp Resolve.cpp
+  SharedLayout.cpp View.cpp)

@@ -21,7 +21,18 @@ static int64_t saturatingProduct(int64_t a, int64_t b) {
   return saturate(product);
 }
 
-static Interval multiply(Interval a, Interval b) {
+Interval ck::operator+(Interval a, Interval b) {
+  bool noMin = std::min(a.min, b.min) == -Interval::unbounded;
+  bool noMax = std::max(a.max, b.max) == Interval::unbounded;
+  return {noMin ? -Interval::unbounded : saturate(a.min + b.min),
+          noMax ? Interval::unbounded : saturate(a.max + b.max)};
+}
+
+Interval ck::operator&(Interval a, Interval b) {
+  return {std::max(a.min, b.min), std::min(a.max, b.max)};
+}
+
+Interval ck::operator*(Interval a, Interval b) {
   auto [min, max] = std::minmax({saturatingProduct(a.min, b.min), saturatingProduct(a.min, b.max),
                                  saturatingProduct(a.max, b.min), saturatingProduct(a.max, b.max)});
   return {min, max};
@@ -57,13 +68,8 @@ std::optional<int64_t> Index::asConstant() const {
 
 Interval Index::range() const {
   Interval sum{offset, offset};
-  for (auto [atom, weight] : summands) {
-    Interval term = multiply(atom->range, {weight, weight});
-    bool noMin = std::min(sum.min, term.min) == -Interval::unbounded;
-    bool noMax = std::max(sum.max, term.max) == Interval::unbounded;
-    sum = {noMin ? -Interval::unbounded : saturate(sum.min + term.min),
-           noMax ? Interval::unbounded : saturate(sum.max + term.max)};
-  }
+  for (auto [atom, weight] : summands)
+    sum = sum + atom->range * Interval{weight, weight};
   return sum;
 }
 
@@ -113,6 +119,36 @@ Index Index::recombined() const {
   return *this;
 }
 
+/// The most that `atom` can be, as an expression without `tags`.
+static std::optional<Index> mostOf(const Atom *atom, Tags tags) {
+  if (atom->range.min < 0)
+    return std::nullopt;
+  if (!(atom->tags & tags))
+    return Index(atom);
+  if (atom->kind == Kind::Product) {
+    std::optional<Index> a = mostOf(atom->lhs.terms().front().atom, tags),
+                         b = mostOf(atom->rhs.terms().front().atom, tags);
+    return a && b ? std::optional(*a * *b) : std::nullopt;
+  }
+  if (atom->kind == Kind::Quotient && !atom->rhs.has(tags))
+    if (std::optional<Index> dividend = atom->lhs.most(tags))
+      return (*dividend + atom->lhs - atom->lhs.termsWith(tags)) / atom->rhs;
+  return atom->range.max;
+}
+
+std::optional<Index> Index::most(Tags tags) const {
+  Index sum;
+  for (auto [atom, weight] : summands) {
+    if (!(atom->tags & tags))
+      continue;
+    std::optional<Index> largest = mostOf(atom, tags);
+    if (!largest)
+      return std::nullopt;
+    sum += *largest * std::max<int64_t>(weight, 0);
+  }
+  return sum;
+}
+
 int64_t Index::evaluate(llvm::function_ref<int64_t(const Atom &)> variable) const {
   auto valueOf = [&](const Atom &atom) {
     int64_t a = atom.lhs.evaluate(variable), b = atom.rhs.evaluate(variable);
@@ -122,9 +158,11 @@ int64_t Index::evaluate(llvm::function_ref<int64_t(const Atom &)> variable) cons
     case Kind::Product:
       return a * b;
     case Kind::Quotient:
-      return a / b;
+      return a / std::max<int64_t>(b, 1);
     case Kind::Remainder:
-      return a % b;
+      return a % std::max<int64_t>(b, 1);
+    case Kind::Carry:
+      return static_cast<int64_t>(a >= b);
     case Kind::And:
       return a & b;
     case Kind::Xor:
@@ -243,13 +281,25 @@ Index ck::operator*(const Index &a, const Index &b) {
 Index ck::operator/(const Index &a, const Index &b) {
   if (std::optional<int64_t> divisor = b.asConstant())
     return divide(a, std::max<int64_t>(*divisor, 1)).quotient;
+  if (int64_t common = commonWeight(b, 0); common > 1)
+    return a / common / divideExactly(b, common);
   return a == 0 ? a : makeOperation(Kind::Quotient, a, b);
 }
 
 Index ck::operator%(const Index &a, const Index &b) {
   if (std::optional<int64_t> divisor = b.asConstant())
     return divide(a, std::max<int64_t>(*divisor, 1)).remainder;
+  if (int64_t common = commonWeight(b, 0); common > 1)
+    return a / common % divideExactly(b, common) * common + a % common;
   return a == 0 ? a : makeOperation(Kind::Remainder, a, b);
+}
+
+Index ck::carry(const Index &a, const Index &b) {
+  Index quotient = a / b;
+  const Atom *atom = quotient.terms().empty() ? nullptr : quotient.terms().front().atom;
+  if (atom && quotient == Index(atom) && atom->kind == Kind::Quotient)
+    return makeOperation(Kind::Carry, atom->lhs, atom->rhs);
+  return quotient;
 }
 
 Index ck::operator&(const Index &a, uint64_t mask) {
@@ -301,7 +351,7 @@ Index IndexContext::operation(Kind kind, const Index &lhs, const Index &rhs) {
   case Kind::Variable:
     llvm_unreachable("a variable is not an operation");
   case Kind::Product:
-    atom.range = multiply(a, b);
+    atom.range = a * b;
     atom.multiple = lhs.multiple() * rhs.multiple();
     break;
   case Kind::Quotient:
@@ -312,6 +362,9 @@ Index IndexContext::operation(Kind kind, const Index &lhs, const Index &rhs) {
   case Kind::Remainder:
     atom.multiple = std::gcd(lhs.multiple(), rhs.multiple());
     atom.range = {0, std::max<int64_t>(std::min(a.max, b.max - atom.multiple), 0)};
+    break;
+  case Kind::Carry:
+    atom.range = {0, 1};
     break;
   case Kind::And:
   case Kind::Xor:

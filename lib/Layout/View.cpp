@@ -1,6 +1,7 @@
 #include "ck/Layout/View.h"
 
 #include "llvm/ADT/STLExtras.h"
+#include "llvm/Support/MathExtras.h"
 
 using namespace ck;
 
@@ -25,54 +26,6 @@ bool Address::neverExists() const {
 bool Address::has(Tags tags) const {
   return offset.has(tags) ||
          llvm::any_of(bounds, [&](const Bound &bound) { return bound.value.has(tags); });
-}
-
-static Coordinates lower(const Embed &embed, const Coordinates &point, Address &) {
-  Coordinates result = embed.offsets;
-  for (auto [sum, weights] : llvm::zip_equal(result, embed.weights)) {
-    for (auto [weight, coordinate] : llvm::zip_equal(weights, point))
-      if (weight != 0)
-        sum += weight * coordinate;
-    sum = sum.recombined();
-  }
-  return result;
-}
-
-static Coordinates lower(const Pad &pad, Coordinates point, Address &address) {
-  for (auto [coordinate, low, size] : llvm::zip_equal(point, pad.low, pad.sizes)) {
-    coordinate = coordinate - low;
-    if (size != Interval::unbounded)
-      address.require({coordinate, size});
-  }
-  return point;
-}
-
-static Coordinates lower(const Merge &merge, const Coordinates &point, Address &) {
-  Coordinates result;
-  for (auto [coordinate, sizes] : llvm::zip_equal(point, merge.sizes)) {
-    if (sizes.empty())
-      continue;
-    Coordinates digits(sizes.size());
-    digits[0] = coordinate;
-    for (size_t i = sizes.size() - 1; i > 0; --i) {
-      digits[i] = digits[0] % sizes[i];
-      digits[0] = digits[0] / sizes[i];
-    }
-    result.append(digits);
-  }
-  return result;
-}
-
-static Coordinates lower(const Swizzle &swizzle, const Coordinates &point, Address &) {
-  return {swizzle.layout.offsetOf(point, swizzle.shape)};
-}
-
-Address View::resolve(Coordinates point) const {
-  Address address;
-  for (const Transform &transform : transforms)
-    point = std::visit([&](const auto &kind) { return lower(kind, point, address); }, transform);
-  address.offset = point.front();
-  return address;
 }
 
 /// A point anywhere in the view, at a multiple of `alignment` along `dim`.
@@ -119,4 +72,111 @@ std::optional<Index> View::stride(int dim, IndexContext &context) const {
   if (step.has(probed))
     return std::nullopt;
   return step;
+}
+
+bool View::isLinear(int dim, IndexContext &context) const {
+  Coordinates point = anyPoint(*this, dim, 1, context);
+  point[dim] = context.variable({0, INT32_MAX}, 1, probed);
+  return stride(dim, context) && llvm::none_of(resolve(point).bounds, [](const Bound &bound) {
+           return bound.value.has(probed);
+         });
+}
+
+bool View::continues(int outer, int inner, IndexContext &context) const {
+  return isLinear(outer, context) && isLinear(inner, context) &&
+         stride(outer, context) == *stride(inner, context) * shape[inner];
+}
+
+int64_t View::distance(int dim, int64_t steps) const {
+  auto offsetAt = [&](int64_t coordinate) {
+    Coordinates point(shape.size());
+    point[dim] = coordinate;
+    return resolve(point).offset.evaluate(
+        [](const Atom &atom) { return std::clamp<int64_t>(1024, atom.range.min, atom.range.max); });
+  };
+  return std::abs(offsetAt(steps) - offsetAt(0));
+}
+
+Grain View::grain(int first, int64_t limit, IndexContext &context) const {
+  int last = static_cast<int>(shape.size()) - 1;
+  Grain best{last, 0};
+  for (int dim = last; dim >= first; --dim)
+    if (int64_t width = shape[dim] == 1 ? 1 : contiguity(dim, limit, context); width > best.width)
+      best = {dim, width};
+  if (last == first || best.dim != last || shape[last - 1] == 1)
+    return best;
+  // Rows that lie close together share cache lines, where a row's own elements may not.
+  int64_t pitch = distance(last - 1);
+  if (pitch == 0 || pitch > 2 * limit)
+    return best;
+  if (best.width == 1 && (shape[last] == 1 || distance(last, 2 * limit) > 2 * limit))
+    return {last - 1, 1};
+  if (pitch % best.width == 0 && llvm::isPowerOf2_64(pitch) && distance(last, pitch) > pitch)
+    best.lanes = pitch / best.width;
+  return best;
+}
+
+static Embed compose(const Embed &upper, const Embed &lower) {
+  Embed both{{}, lower.offsets};
+  for (auto [offset, row] : llvm::zip_equal(both.offsets, lower.weights)) {
+    Coordinates &weights = both.weights.emplace_back();
+    for (auto [weight, start, above] : llvm::zip_equal(row, upper.offsets, upper.weights)) {
+      offset += weight * start;
+      weights.resize(above.size());
+      for (auto [sum, factor] : llvm::zip_equal(weights, above))
+        sum += weight * factor;
+    }
+  }
+  return both;
+}
+
+/// Joins the digits of `merge` that `source` steps evenly through. Gives the embed from what is
+/// left of them to the source.
+static Embed joinDigits(Merge &merge, const View &source, IndexContext &context) {
+  // For each digit that is left, the dimension of the source that it runs along.
+  llvm::SmallVector<int> heads;
+  int end = 0;
+  for (Coordinates &sizes : merge.sizes) {
+    int begin = std::exchange(end, end + static_cast<int>(sizes.size())), inner = -1;
+    size_t group = heads.size();
+    Coordinates joined;
+    for (int dim = end - 1; dim >= begin; --dim) {
+      if (source.shape[dim] == 1 && (dim > begin || inner >= 0))
+        continue;
+      if (inner < 0 || !source.continues(dim, inner, context)) {
+        joined.insert(joined.begin(), 1);
+        heads.insert(heads.begin() + group, dim);
+      }
+      joined.front() = joined.front() * source.shape[dim];
+      inner = dim;
+    }
+    if (joined.empty()) {
+      joined.push_back(1);
+      heads.push_back(-1);
+    }
+    sizes = joined;
+  }
+  Embed embed{llvm::SmallVector<Coordinates, 0>(end, Coordinates(heads.size())), Coordinates(end)};
+  for (auto [digit, head] : llvm::enumerate(heads))
+    if (head >= 0)
+      embed.weights[head][digit] = 1;
+  return embed;
+}
+
+View View::through(Transform transform, Coordinates newShape, IndexContext &context) const {
+  View result{transforms, std::move(newShape)};
+  auto push = [&](const Transform &top) {
+    auto *below = std::get_if<Embed>(&result.transforms.front());
+    if (const auto *embed = std::get_if<Embed>(&top); embed && below && !embed->weights.empty())
+      *below = compose(*embed, *below);
+    else
+      result.transforms.insert(result.transforms.begin(), top);
+  };
+  if (auto *merge = std::get_if<Merge>(&transform)) {
+    push(joinDigits(*merge, *this, context));
+    if (llvm::all_of(merge->sizes, [](const Coordinates &sizes) { return sizes.size() == 1; }))
+      return result;
+  }
+  push(transform);
+  return result;
 }

@@ -144,14 +144,25 @@ private:
     auto upTo = [](int64_t size, int64_t most) {
       return std::min(static_cast<int64_t>(llvm::PowerOf2Ceil(std::max<int64_t>(size, 1))), most);
     };
-    int64_t elements = 4096, height = isTransposed ? upTo(rows, 64) : 1;
+    // A stencil has many views, and a lane holds a vector of each.
+    int64_t each = 16, bytes = 0, narrowest = 16, views = 0;
+    for (Value view : fusion.getIns())
+      if (!isa<IotaOp>(rootOf(view))) {
+        bytes += elementBytes(view);
+        if (++views == 1)
+          narrowest = vectorWidth(view, 2, analysis);
+      }
+    if (views >= 8)
+      each = std::clamp<int64_t>(llvm::bit_floor<uint64_t>(320 / bytes), 1, narrowest);
+    int64_t elements = 256 * each, height = isTransposed ? upTo(rows, 64) : 1;
     int64_t width = upTo(columns, elements / height);
     height = upTo(rows, elements / width);
     if (!config.has(Key::Tile))
       config.tile = reduces ? MNK{height, 1, width} : MNK{height, width, 1};
     if (!config.has(Key::Waves))
       config.waves = {
-          std::clamp<int64_t>(config.tile.volume() / 4 / chip.waveSize(), 1, 256 / chip.waveSize()),
+          std::clamp<int64_t>(config.tile.volume() / std::min<int64_t>(each, 4) / chip.waveSize(),
+                              1, 256 / chip.waveSize()),
           1, 1};
     config.mark({Key::Tile, Key::Waves});
     return config;
@@ -182,6 +193,27 @@ private:
     return config;
   }
 
+  /// A bound on the lanes' own parts of the offsets in a tile of `view`, in elements.
+  Scalar reachOf(Value view, int64_t rows, int64_t columns) {
+    const View &chain = analysis.viewOf(view);
+    Coordinates origin, local{0};
+    for (const Index &size : chain.shape)
+      origin.push_back(
+          analysis.context.variable({0, std::max<int64_t>(size.range().max, 1)}, 1, probed));
+    for (int64_t size : {rows, columns})
+      local.push_back(analysis.context.variable({0, size - 1}, 1, perLane));
+    Index offset = chain.resolve(origin, local).offset, own = offset.termsWith(perLane);
+    Scalar extent = analysis.materialize(builder, analysis.extentOf(view));
+    std::optional<Index> above = own.most(perLane | probed),
+                         below = (0 - own).most(perLane | probed);
+    if (!above || !below)
+      return extent;
+    // Lanes may hang over the tile's edge, and the base lies below the least of them.
+    return analysis.materialize(builder, *above)
+               .min(extent + std::max<int64_t>(-offset.constant(), 0)) +
+           analysis.materialize(builder, *below) * 2;
+  }
+
   /// Whether the elements of some tile lie 2 GiB or more apart.
   Value overflowsDescriptors(MNK tile) {
     Scalar widest(builder, 0);
@@ -189,19 +221,9 @@ private:
                                         {fusion.getRhs(), tile.n, tile.k},
                                         {fusion.getIns(), tile.m, tile.n},
                                         {fusion.getOuts(), tile.m, tile.n}})
-      for (Value view : views) {
-        Index extent = analysis.extentOf(view) * elementBytes(view);
-        if (isa<IotaOp>(rootOf(view)) || extent.range().max < INT32_MAX)
-          continue;
-        const View &chain = analysis.viewOf(view);
-        std::optional<Index> down = chain.stride(1, analysis.context),
-                             across = chain.stride(2, analysis.context);
-        Scalar span = analysis.materialize(builder, extent);
-        if (down && across && down->range().min >= 0 && across->range().min >= 0)
-          span = span.min(analysis.materialize(builder, (*down * rows + *across * columns) *
-                                                            elementBytes(view)));
-        widest = widest.max(span);
-      }
+      for (Value view : views)
+        if (!isa<IotaOp>(rootOf(view)))
+          widest = widest.max(reachOf(view, rows, columns) * elementBytes(view));
     return Scalar(builder, INT32_MAX - 1).lessThan(widest);
   }
 

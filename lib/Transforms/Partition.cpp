@@ -41,6 +41,8 @@ struct EvenCut {
 struct SharedLoop {
   scf::ForOp loop;
   Value sum;
+  /// Where the longest tile's loop ends, and where this tile's does if that may be sooner.
+  Value end, ownEnd;
 };
 
 std::optional<SharedLoop> findSharedLoop(KernelOp kernel) {
@@ -53,15 +55,18 @@ std::optional<SharedLoop> findSharedLoop(KernelOp kernel) {
            !kernel.getRegion().isAncestor(value.getParentRegion());
   };
   Value initial = loop.getInitArgs()[0], sum = loop.getResult(0);
+  Value end = loop.getUpperBound(), ownEnd;
+  if (auto min = end.getDefiningOp<arith::MinUIOp>(); min && !isHostValue(end))
+    std::tie(end, ownEnd) = std::pair(min.getLhs(), min.getRhs());
   if (!(matchPattern(initial, m_AnyZeroFloat()) || matchPattern(initial, m_Zero())) ||
-      !llvm::all_of(loop->getOperands().take_front(3), isHostValue))
+      !llvm::all_of(ValueRange{loop.getLowerBound(), end, loop.getStep()}, isHostValue))
     return std::nullopt;
   for (Operation &op : llvm::make_range(kernel.getBody()->begin(), loop->getIterator()))
     if (!isMemoryEffectFree(&op) && !isa<LoadOp>(op))
       return std::nullopt;
   if (shapeOf(sum).size() == 3 && sum.hasOneUse() && isa<ReduceOp>(loop->getNextNode()))
     sum = loop->getNextNode()->getResult(0);
-  return SharedLoop{loop, sum};
+  return SharedLoop{loop, sum, end, ownEnd};
 }
 
 class Partitioner {
@@ -176,7 +181,7 @@ private:
   void share(SharedLoop shared) {
     scf::ForOp loop = shared.loop;
     auto onHost = [&](Value value) { return Scalar(builder, getAsOpFoldResult(value)); };
-    Scalar from = onHost(loop.getLowerBound()), to = onHost(loop.getUpperBound());
+    Scalar from = onHost(loop.getLowerBound()), to = onHost(shared.end);
     // Ranges are cut at whole trips of the unrolled loop.
     Scalar unit = onHost(loop.getStep()) * config.unroll();
     Scalar units = (to.max(from) - from).ceilDiv(unit).max(1);
@@ -220,6 +225,8 @@ private:
     Value begin = from + item.begin * unit, end = (from + item.end * unit).min(to);
     place(item.tile);
     loop.setLowerBound(begin);
+    if (builder.setInsertionPoint(loop); shared.ownEnd)
+      end = Scalar(builder, end).min(shared.ownEnd);
     loop.setUpperBound(end);
 
     // The rest of the program runs in the workgroup that ends up with the total.
@@ -276,7 +283,7 @@ private:
     Scalar tile = begin / units + item - wholeItems, start = tile * units;
     Scalar first = cut.partOf(start), count = cut.partOf(start + units - 1) - first + 1;
     return {(firstWhole + item * config.workgroups).where(isWhole, whole + tile),
-            number(0).where(isWhole, begin.max(start) - start),
+            number(0).where(isWhole, (begin.max(start) - start).min(units)),
             units.where(isWhole, (end - start).min(units)),
             {first, number(1).where(isWhole, count), number(0).where(isWhole, worker - first),
              hasFewTiles ? tile : first}};

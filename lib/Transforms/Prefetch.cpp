@@ -12,6 +12,7 @@
 
 #include "Sums.h"
 
+#include "ck/Dialect/Fusion.h"
 #include "ck/Dialect/Indexing.h"
 #include "ck/Dialect/Scalar.h"
 #include "ck/Schedule/KernelSetup.h"
@@ -167,7 +168,7 @@ private:
     Scalar step = position(offset);
     if (sums)
       step = offset > 0 ? position(offset - 1)
-                        : (Scalar(builder, steps) - 1).where(step.equals(0), step - 1);
+                        : (Scalar(builder, steps).max(1) - 1).where(step.equals(0), step - 1);
     mapping.map(loop.getInductionVar(), Value(step * loop.getStep() + loop.getLowerBound()));
     for (auto &[buffer, instances] : copies)
       mapping.map(buffer, instances[offset % buffers]);
@@ -215,10 +216,12 @@ private:
 
   /// Zero in an idle step, as a switched-off load is.
   void silence(Value original, OpOperand &operand, int64_t offset) {
-    auto load = original.getDefiningOp<LoadOp>();
-    bool isSilent = load && !loop.isDefinedOutsideOfLoop(original) && !load.getOther() &&
-                    (independent.contains(load) || copies.contains(load.getView()));
-    if (canIdle && !isSilent)
+    auto isSilent = [&](Value value) {
+      auto load = value.getDefiningOp<LoadOp>();
+      return load && !loop.isDefinedOutsideOfLoop(value) && !load.getOther() &&
+             (independent.contains(load) || copies.contains(load.getView()));
+    };
+    if (canIdle && !vanishes(original, isSilent))
       operand.set(arith::SelectOp::create(builder, position(offset).lessThan(steps), operand.get(),
                                           zeroTile(builder, original.getType())));
   }

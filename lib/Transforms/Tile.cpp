@@ -5,6 +5,7 @@
 //     ck.store body(%sum, ck.load ...)
 //   }
 
+#include "ck/Dialect/Fusion.h"
 #include "ck/Dialect/Indexing.h"
 #include "ck/Dialect/Scalar.h"
 #include "ck/Schedule/KernelSetup.h"
@@ -28,13 +29,21 @@ public:
 
   void run() {
     Scalar m(builder, fusion.getM()), n(builder, fusion.getN());
-    SmallVector<Value> grid{fusion.getBatch(), m.ceilDiv(tile.m), n.ceilDiv(tile.n)};
+    // Phases read the same pixels and differ in length, so those of a tile run side by side.
+    int64_t count = 1;
+    for (const Phase &phase : phases)
+      count *= phase.count;
+    SmallVector<Value> grid{Scalar(builder, fusion.getBatch()) / count, m.ceilDiv(tile.m),
+                            n.ceilDiv(tile.n) * count};
     auto kernel = KernelOp::create(builder, fusion.getName(), grid, work(), fusion.getConfigAttr());
     Block *body = builder.createBlock(&kernel.getRegion(), {}, ValueRange(grid).getTypes(),
                                       SmallVector<Location>(3, fusion.getLoc()));
-    batch = body->getArgument(0);
+    Scalar last(builder, body->getArgument(2));
+    batch = Scalar(builder, body->getArgument(0)) * count + last % count;
     row = Scalar(builder, body->getArgument(1)) * tile.m;
-    column = Scalar(builder, body->getArgument(2)) * tile.n;
+    column = last / count * tile.n;
+    if (!phases.empty())
+      skipMissingTaps(kernel, last % count);
 
     SmallVector<int64_t> shape{tile.m, tile.n};
     SmallVector<Value> arguments, outs(fusion.getOuts()), ins(fusion.getIns());
@@ -58,21 +67,104 @@ public:
   }
 
 private:
-  /// The useful operations, and the bytes of every buffer that is touched.
+  /// The useful operations, and the bytes that are touched in each buffer.
   SmallVector<Value> work() {
-    Scalar points = Scalar(builder, fusion.getBatch()) * fusion.getM() * fusion.getN();
-    Scalar bytes(builder, 0);
-    SetVector<Operation *> roots;
-    for (Value view : fusion->getOperands().drop_front(4))
-      roots.insert(rootOf(view));
-    for (Operation *root : roots) {
-      auto type = cast<ViewType>(root->getResult(0).getType());
-      Scalar size(builder, isa<IotaOp>(root) ? 0 : bytesOf(type.getElementType()));
-      for (OpFoldResult dim : sizesOf(root->getResult(0)))
-        size = size * dim;
-      bytes = bytes + size;
+    auto elementsOf = [&](Value view) {
+      Scalar count(builder, 1);
+      for (OpFoldResult size : sizesOf(view))
+        count = count * size;
+      return count;
+    };
+    llvm::MapVector<Operation *, Value> touched;
+    for (Value view : fusion->getOperands().drop_front(4)) {
+      Value &count = touched[rootOf(view)];
+      count = count ? elementsOf(view) + count : elementsOf(view);
     }
-    return {points * fusion.getK() * (fusion.isProduct() ? 2 : 0), bytes};
+    Scalar bytes(builder, 0);
+    for (auto [root, count] : touched)
+      if (Value all = root->getResult(0); !isa<IotaOp>(root))
+        bytes = bytes + elementsOf(all).min(count) *
+                            bytesOf(cast<ViewType>(all.getType()).getElementType());
+
+    Scalar operations = Scalar(builder, fusion.getBatch()) * fusion.getM() * fusion.getN() *
+                        fusion.getK() * (fusion.isProduct() ? 2 : 0);
+    if (auto useful = fusion->getAttrOfType<FloatAttr>(usefulAttrName)) {
+      constexpr int64_t scale = 1 << 12;
+      double share = std::clamp(useful.getValueAsDouble(), 0.0, 1.0);
+      operations =
+          operations.constant()
+              ? Scalar(builder, std::llround(share * static_cast<double>(*operations.constant())))
+              : operations * std::llround(share * scale) / scale;
+    }
+    return {operations, bytes};
+  }
+
+  /// Gives the factors views whose k has only the taps of the workgroup's own phase.
+  void skipMissingTaps(KernelOp kernel, Scalar index) {
+    // By digit of k.
+    llvm::SmallDenseMap<int64_t, std::pair<Value, Value>> firstAndCount;
+    int64_t all = 1, most = 1;
+    Scalar own(builder, 1);
+    auto merges = llvm::map_to_vector(llvm::concat<Value>(lhs, rhs),
+                                      [](Value view) { return view.getDefiningOp<MergeOp>(); });
+    if (merges.empty())
+      return;
+    ArrayRef<int64_t> digits =
+        merges[0].getSource().getType().getShape().take_back(merges[0].getGroups()[2]);
+    for (auto [count, digit, low, window] : llvm::reverse(phases)) {
+      Scalar phase = index % count;
+      index = index / count;
+      Scalar first = (Scalar(builder, low + count - 1) - phase) / count;
+      Scalar taps = (Scalar(builder, window + low + count - 1) - phase) / count - first;
+      // The limits change nothing, but tell later passes the range.
+      int64_t longest = llvm::divideCeilSigned(window, count);
+      taps = window % count == 0 ? Scalar(builder, longest) : taps.min(longest).max(window / count);
+      firstAndCount[digit] = {first, window < count ? taps.max(1) : taps};
+      own = own * taps;
+      all *= std::max<int64_t>(digits[digit], 1);
+      most *= longest;
+    }
+    ImplicitLocOpBuilder host(fusion.getLoc(), kernel);
+    Scalar perTap = Scalar(host, fusion.getK()) / all;
+    Value longest = perTap * most;
+    Value ownLength = own * perTap;
+    length = own.constant() ? longest : arith::MinUIOp::create(builder, longest, ownLength);
+    Value size = llvm::all_of(phases, [](Phase phase) { return phase.window >= phase.count; })
+                     ? (own.constant() ? longest : ownLength)
+                     : Value();
+
+    for (auto [view, merge] : llvm::zip(llvm::concat<Value>(lhs, rhs), merges)) {
+      SmallVector<OpFoldResult> sizes = sizesOf(merge.getSource()), merged = sizesOf(view);
+      SmallVector<AffineExpr> indices(builder.getMultiDimIdentityMap(sizes.size()).getResults());
+      SmallVector<Value> symbols;
+      Scalar product(builder, 1);
+      for (size_t dim = sizes.size() - digits.size(), digit = 0; dim < sizes.size();
+           ++dim, ++digit) {
+        if (auto [first, count] = firstAndCount.lookup(static_cast<int64_t>(digit)); first) {
+          indices[dim] = indices[dim] + builder.getAffineSymbolExpr(symbols.size());
+          symbols.push_back(first);
+          sizes[dim] = getAsOpFoldResult(count);
+        }
+        product = product * sizes[dim];
+      }
+      merged.back() = getAsOpFoldResult(size ? size : Value(product));
+      auto [digitsType, digitSizes] = typeOf(view, sizes);
+      Value source = EmbedOp::create(
+          builder, digitsType, merge.getSource(),
+          AffineMap::get(sizes.size(), symbols.size(), indices, builder.getContext()), symbols,
+          digitSizes);
+      auto [type, dynamic] = typeOf(view, merged);
+      view = MergeOp::create(builder, type, source, merge.getGroups(), dynamic);
+    }
+  }
+
+  /// For a view of the elements of `source`: its type, and its dynamic sizes.
+  static std::pair<ViewType, SmallVector<Value>> typeOf(Value source,
+                                                        ArrayRef<OpFoldResult> sizes) {
+    auto [shape, dynamic] = decomposeMixedValues(sizes);
+    return {ViewType::get(source.getContext(), shape,
+                          cast<ViewType>(source.getType()).getElementType(), /*inLds=*/false),
+            dynamic};
   }
 
   bool isWritten(Value view) {
@@ -86,9 +178,7 @@ private:
   /// Views are made outside the kernel.
   Value embed(Value source, ArrayRef<AffineExpr> results, ArrayRef<OpFoldResult> sizes) {
     OpBuilder host(fusion->getPrevNode());
-    auto [shape, dynamic] = decomposeMixedValues(sizes);
-    auto type = ViewType::get(host.getContext(), shape,
-                              cast<ViewType>(source.getType()).getElementType(), /*inLds=*/false);
+    auto [type, dynamic] = typeOf(source, sizes);
     return EmbedOp::create(host, fusion.getLoc(), type, source,
                            AffineMap::get(sizes.size(), 0, results, host.getContext()),
                            ValueRange(), dynamic);
@@ -158,10 +248,9 @@ private:
     auto loads = llvm::map_to_vector(
         views, [&](Value view) -> Value { return load(view, {batch, first, k}, shape, {1}); });
     Value value = apply(region, loads, shape).front();
-    bool isLoaded =
-        llvm::is_contained(loads, value) && neutral == builder.getZeroAttr(neutral.getType());
-    std::optional<int64_t> length = getConstantIntValue(fusion.getK());
-    if (isLoaded || (length && *length % tile.k == 0))
+    bool isNeutral = neutral == builder.getZeroAttr(neutral.getType()) &&
+                     vanishes(region.front().back().getOperand(0), region.front());
+    if (isNeutral || IndexAnalysis().of(OpFoldResult(length)).multiple() % tile.k == 0)
       return value;
 
     OpBuilder host(fusion->getPrevNode());
@@ -177,8 +266,8 @@ private:
   }
 
   Value loop(Value initial, function_ref<Value(Value, Value)> step) {
-    auto op = scf::ForOp::create(builder, Scalar(builder, 0), fusion.getK(),
-                                 Scalar(builder, tile.k), initial, nullptr, /*unsignedCmp=*/true);
+    auto op = scf::ForOp::create(builder, Scalar(builder, 0), length, Scalar(builder, tile.k),
+                                 initial, nullptr, /*unsignedCmp=*/true);
     OpBuilder::InsertionGuard guard(builder);
     builder.setInsertionPointToStart(op.getBody());
     scf::YieldOp::create(builder, step(op.getInductionVar(), op.getRegionIterArg(0)));
@@ -193,9 +282,9 @@ private:
     TypedAttr zero =
         builder.getZeroAttr(fusion.getLhsBody().front().back().getOperand(0).getType());
     Value sum = loop(splat(builder.getZeroAttr(sumType), shape), [&](Value k, Value partial) {
-      Value lhs = operand(fusion.getLhsBody(), fusion.getLhs(), row, tile.m, k, zero);
-      Value rhs = operand(fusion.getRhsBody(), fusion.getRhs(), column, tile.n, k, zero);
-      return MmaOp::create(builder, lhs, rhs, partial, nullptr);
+      Value a = operand(fusion.getLhsBody(), lhs, row, tile.m, k, zero);
+      Value b = operand(fusion.getRhsBody(), rhs, column, tile.n, k, zero);
+      return MmaOp::create(builder, a, b, partial, nullptr);
     });
     if (config.waves.k == 1)
       return sum;
@@ -209,9 +298,8 @@ private:
     Type type = fusion.getAccumulatorType();
     TypedAttr neutral = arith::getIdentityValueAttr(kind, type, builder, builder.getLoc());
     Value columns = loop(splat(neutral, {tile.m, tile.k}), [&](Value k, Value partial) {
-      return arith::getReductionOp(
-          kind, builder, builder.getLoc(), partial,
-          operand(fusion.getLhsBody(), fusion.getLhs(), row, tile.m, k, neutral));
+      return arith::getReductionOp(kind, builder, builder.getLoc(), partial,
+                                   operand(fusion.getLhsBody(), lhs, row, tile.m, k, neutral));
     });
     return ReduceOp::create(builder, RankedTensorType::get({tile.m}, type), kind, columns, 1);
   }
@@ -220,7 +308,9 @@ private:
   const Config &config;
   const MNK &tile = config.tile;
   ImplicitLocOpBuilder builder;
-  Value batch, row, column;
+  SmallVector<Phase> phases = phasesOf(fusion);
+  SmallVector<Value> lhs = fusion.getLhs(), rhs = fusion.getRhs();
+  Value batch, row, column, length = fusion.getK();
 };
 
 LogicalResult tile(FusionOp fusion, const KernelSetup &setup) {

@@ -151,7 +151,7 @@ func.func @size_from_data(%a: tensor<i32>) -> tensor<?xf32> {
 func.func @gather(%table: tensor<9xf32>, %at: tensor<4xi32>, %out: tensor<4xf32>) -> tensor<4xf32> {
   %r = linalg.map ins(%at : tensor<4xi32>) outs(%out : tensor<4xf32>) (%x: i32, %old: f32) {
     %i = arith.index_cast %x : i32 to index
-    // expected-error @below {{is unsupported unless its indices are constants}}
+    // expected-error @below {{is unsupported unless its indices are linear in the loops}}
     %y = tensor.extract %table[%i] : tensor<9xf32>
     linalg.yield %y : f32
   }
@@ -210,9 +210,9 @@ func.func @rounding_mode(%a: tensor<4xf32>) -> tensor<4xf16> {
 
 // -----
 
-func.func @difference(%a: tensor<4xf32>, %start: tensor<f32>) -> tensor<f32> {
+func.func @difference(%a: tensor<100xf32>, %start: tensor<f32>) -> tensor<f32> {
   // expected-error @below {{is an unsupported reduction}}
-  %r = linalg.reduce { arith.subf } ins(%a : tensor<4xf32>) outs(%start : tensor<f32>) dimensions = [0]
+  %r = linalg.reduce { arith.subf } ins(%a : tensor<100xf32>) outs(%start : tensor<f32>) dimensions = [0]
   return %r : tensor<f32>
 }
 

@@ -25,6 +25,11 @@ struct Interval {
   static constexpr int64_t unbounded = int64_t{1} << 61;
   int64_t min = -unbounded;
   int64_t max = unbounded;
+
+  friend Interval operator+(Interval a, Interval b);
+  friend Interval operator*(Interval a, Interval b);
+  /// What lies in both.
+  friend Interval operator&(Interval a, Interval b);
 };
 
 /// A set of flags that a variable passes on to every expression that contains it.
@@ -63,6 +68,9 @@ public:
   Index termsWith(Tags tags) const;
   /// Turns each `x / d * d + x % d` back into `x`.
   Index recombined() const;
+  /// An expression without `tags` that the terms with them never add up to more than. There is none
+  /// if one of their factors can be negative.
+  std::optional<Index> most(Tags tags) const;
 
   int64_t evaluate(llvm::function_ref<int64_t(const Atom &)> variable) const;
 
@@ -73,6 +81,8 @@ public:
   /// Division is defined for a dividend of at least zero and a divisor of at least one.
   friend Index operator/(const Index &a, const Index &b);
   friend Index operator%(const Index &a, const Index &b);
+  /// `a / b` where that is known to be 0 or 1, and so takes only a comparison.
+  friend Index carry(const Index &a, const Index &b);
   /// The bitwise operators are defined for values of at least zero.
   friend Index operator&(const Index &a, uint64_t mask);
   friend Index operator^(const Index &a, const Index &b);
@@ -93,7 +103,7 @@ using Coordinates = llvm::SmallVector<Index, 4>;
 class IndexContext;
 
 struct Atom {
-  enum class Kind : uint8_t { Variable, Product, Quotient, Remainder, And, Xor };
+  enum class Kind : uint8_t { Variable, Product, Quotient, Remainder, Carry, And, Xor };
 
   Kind kind;
   Index lhs, rhs;

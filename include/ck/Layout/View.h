@@ -59,13 +59,30 @@ struct Swizzle {
 
 using Transform = std::variant<Embed, Pad, Merge, Swizzle>;
 
+/// The direction in which the lanes of a wave should move a tile of a view.
+struct Grain {
+  int dim;
+  /// Consecutive elements for each lane, and how many lanes may go side by side.
+  int64_t width, lanes = 64;
+};
+
 struct View {
   /// From the top down. The last one gives a single coordinate, the offset.
   llvm::SmallVector<Transform, 0> transforms;
   Coordinates shape;
 
+  /// This view through one more transform. Embeds are composed, and a merge does not split what is
+  /// one run in the buffer, so a 1x1 convolution has the views of a plain matrix product.
+  View through(Transform transform, Coordinates newShape, IndexContext &context) const;
+
   /// The address of an element within the shape.
-  Address resolve(Coordinates point) const;
+  Address resolve(const Coordinates &point) const {
+    return resolve(Coordinates(point.size()), point);
+  }
+  /// The same for the element at `origin + local`. A merge finds the digits of the two apart, and
+  /// adds them with carries. So a lane divides only `local`, once, however `origin` moves on, and
+  /// its own part of the offset stays small.
+  Address resolve(const Coordinates &origin, const Coordinates &local) const;
 
   /// Whether moving along `dim` changes anything; it does not along a broadcast.
   bool dependsOn(int dim, IndexContext &context) const;
@@ -74,6 +91,14 @@ struct View {
   int64_t contiguity(int dim, int64_t limit, IndexContext &context) const;
   /// What a step along `dim` adds to the offset, if that is the same everywhere.
   std::optional<Index> stride(int dim, IndexContext &context) const;
+  /// Whether no padding cuts across `dim`, and every step along it is the same.
+  bool isLinear(int dim, IndexContext &context) const;
+  /// Whether a step along `outer` is the same as running off the end of `inner`.
+  bool continues(int outer, int inner, IndexContext &context) const;
+  /// How far the first element lies from the one `steps` along `dim`, if dynamic sizes are large.
+  int64_t distance(int dim, int64_t steps = 1) const;
+  /// For a tile over the dimensions from `first` on, with vectors of at most `limit` elements.
+  Grain grain(int first, int64_t limit, IndexContext &context) const;
 };
 
 } // namespace ck

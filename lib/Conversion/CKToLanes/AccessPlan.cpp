@@ -17,15 +17,14 @@ TileAddressing::TileAddressing(Lane &lane, Value view, ValueRange origin, ArrayR
 std::optional<VectorAccess> TileAddressing::vectorAt(const Coordinates &point, int dim,
                                                      int64_t width, bool allowRagged) const {
   auto resolve = [&](const Index &element) {
-    Coordinates local = point, global = origin;
-    local[dim] += element;
-    for (auto [i, coordinate] : llvm::enumerate(local))
-      global[leading + i] += coordinate;
-    Address address = view.resolve(global);
-    for (auto [i, coordinate] : llvm::enumerate(local)) {
-      address.require({coordinate, shape[i]});
-      if (tested[i])
-        address.require({global[leading + i], view.shape[leading + i]});
+    Coordinates local(leading);
+    local.append(point);
+    local[leading + dim] += element;
+    Address address = view.resolve(origin, local);
+    for (size_t i = leading; i < local.size(); ++i) {
+      address.require({local[i], shape[i - leading]});
+      if (tested[i - leading])
+        address.require({origin[i] + local[i], view.shape[i]});
     }
     return address;
   };

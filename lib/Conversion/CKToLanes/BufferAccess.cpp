@@ -22,15 +22,39 @@ BufferAccess::BufferAccess(Lane &lane, Value pointer, Type element, ArrayRef<Vec
     int64_t constant = access.address.offset.constant();
     int64_t &known = least.try_emplace(uniformPart(access.address.offset), constant).first->second;
     known = std::min(known, constant);
+    ++sharing[lanePartOf(access)];
   }
+  // All share one base. It lies below each term that counts down, at that term's most.
+  std::map<Index, int64_t> depths;
+  for (const LanePart &part : llvm::make_first_range(sharing)) {
+    std::optional<Index> depth = (0 - part.first).most(perLane);
+    if (!depth) {
+      below.reset();
+      return;
+    }
+    auto deepen = [&](const Index &unit, int64_t count) {
+      depths[unit] = std::max(depths[unit], count);
+    };
+    deepen(1, depth->constant());
+    for (auto [atom, weight] : depth->terms())
+      deepen(Index(atom), weight);
+  }
+  for (auto &[unit, count] : depths)
+    *below += unit * count;
+}
+
+BufferAccess::LanePart BufferAccess::lanePartOf(const VectorAccess &access) {
+  return {access.address.offset.termsWith(perLane),
+          llvm::filter_to_vector(access.address.bounds,
+                                 [](const Bound &bound) { return bound.value.has(perLane); })};
 }
 
 Index BufferAccess::baseOf(const VectorAccess &access) const {
-  // A lane's offset is unsigned. If its terms can be negative, it has to be the whole offset.
-  if (access.address.offset.termsWith(perLane).range().min < 0)
+  // A lane's offset is unsigned. If nothing limits its terms, it has to be the whole offset.
+  if (!below)
     return 0;
   Index uniform = uniformPart(access.address.offset);
-  return uniform + least.at(uniform);
+  return uniform + least.at(uniform) - *below;
 }
 
 Value BufferAccess::descriptorFor(const Index &base, Value enabled, bool isExact) {
@@ -52,30 +76,34 @@ Value BufferAccess::descriptorFor(const Index &base, Value enabled, bool isExact
   length = scalars.select(enabled, length, scalars.integer(0));
   // A 32-bit format, which a buffer needs to be bound. On RDNA, also the plain range check.
   int64_t flags = lane.setup.chip.isRDNA() ? 0x31027000 : 0x27000;
+  // On its own, what a loop adds often takes only 32 bits.
+  Index moving = scalars.termsInLoop(base);
+  Value address = lane.advance(lane.advance(pointer, scalars.emit((base - moving) * bytes, 64)),
+                               scalars.emit(moving * bytes, 64));
   return scalars.pure<ROCDL::MakeBufferRsrcOp>(
-      LLVM::LLVMPointerType::get(builder.getContext(), 8),
-      lane.advance(pointer, scalars.emit(base * bytes, 64)), scalars.integer(0, 16),
+      LLVM::LLVMPointerType::get(builder.getContext(), 8), address, scalars.integer(0, 16),
       scalars.pure<arith::ExtUIOp>(builder.getI64Type(), length), scalars.integer(flags));
 }
 
 BufferAccess::Operands BufferAccess::operandsFor(const VectorAccess &access, Value condition,
                                                  const Index &extra, bool allowImmediate) {
   Index base = baseOf(access), offset = (access.address.offset + extra - base) * bytes;
-  SmallVector<Bound> uniform, own;
-  for (const Bound &bound : access.address.bounds)
-    (bound.value.has(perLane) ? own : uniform).push_back(bound);
-  Value exists = scalars.both(scalars.holds(own), condition);
+  LanePart own = lanePartOf(access);
+  auto uniform = llvm::filter_to_vector(
+      access.address.bounds, [](const Bound &bound) { return !bound.value.has(perLane); });
+  Value exists = scalars.both(scalars.holds(own.second), condition);
   Value descriptor = descriptorFor(base, scalars.both(scalars.holds(uniform), options.enabled),
                                    access.ragged.has_value());
 
   // Chips differ on whether the scalar offset counts in the range check, so it is used only where
-  // the check decides nothing. It saves a register only if the lanes have no mask of their own.
-  Index varying = offset.termsWith(perLane), fixed = offset - varying;
-  bool isSeparable = varying.range().min >= 0 && fixed.range().min >= 0;
-  int64_t immediate = isSeparable && allowImmediate && (offset - offset.constant()).range().min >= 0
-                          ? offset.constant() % immediateLimit
+  // that decides nothing. It saves a register only if the lanes' mask, if any, serves others too.
+  Index fixed = offset - (own.first + below.value_or(0)) * bytes;
+  bool isSeparable = below && fixed.range().min >= 0;
+  int64_t immediate = isSeparable && allowImmediate && (fixed - fixed.constant()).range().min >= 0
+                          ? fixed.constant() % immediateLimit
                           : 0;
-  Index scalar = isSeparable && !exists && !access.ragged ? fixed - immediate : 0;
+  bool isShared = !exists || (!condition && sharing[own] > 1);
+  Index scalar = isSeparable && isShared && !access.ragged ? fixed - immediate : 0;
   Value lanes = scalars.select(exists, scalars.emit(offset - scalar - immediate),
                                scalars.integer(outOfRange));
   if (immediate != 0)

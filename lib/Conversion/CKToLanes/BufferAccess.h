@@ -47,6 +47,9 @@ private:
     mlir::Value descriptor, perLane, uniform;
   };
 
+  using LanePart = std::pair<Index, llvm::SmallVector<Bound>>;
+  static LanePart lanePartOf(const VectorAccess &access);
+
   /// `extra` is added to the offset, and `condition` to the bounds.
   Operands operandsFor(const VectorAccess &access, mlir::Value condition = {},
                        const Index &extra = 0, bool allowImmediate = true);
@@ -64,6 +67,10 @@ private:
   Options options;
   /// The least constant that goes with each uniform part.
   std::map<Index, int64_t> least;
+  /// How far the lanes' own parts of the offsets can lie below zero, if that is known.
+  std::optional<Index> below = 0;
+  /// How many accesses have each per-lane part and per-lane bounds.
+  std::map<LanePart, int> sharing;
 };
 
 } // namespace ck

@@ -102,6 +102,11 @@ Value Scalars::compare(arith::CmpIPredicate predicate, const Index &a, const Ind
   return pure<arith::CmpIOp>(predicate, emit(a), emit(b));
 }
 
+Index Scalars::termsInLoop(const Index &index) {
+  return index.filter(
+      [&](const Index::Term &term) { return loop && isInLoop(emit(Index(term.atom))); });
+}
+
 Value Scalars::holds(ArrayRef<Bound> bounds) {
   SmallVector<Value> tests;
   for (const Bound &bound : bounds) {
@@ -164,19 +169,35 @@ Value Scalars::divide(const Atom &atom) {
     return atom.kind == Kind::Quotient
                ? pure<arith::ShRUIOp>(dividend, integer(llvm::Log2_64(*divisor)))
                : pure<arith::AndIOp>(dividend, integer(*divisor - 1));
-  if (atom.kind == Kind::Remainder)
+  // In a loop, `ck-count-steps` will keep the remainder anyway.
+  if (atom.kind == Kind::Remainder && !isInLoop(dividend))
     return emit(atom.lhs -
                 analysis.context.operation(Kind::Quotient, atom.lhs, atom.rhs) * atom.rhs);
-  Value quotient = pure<arith::DivUIOp>(dividend, emit(atom.rhs));
+  Value result = atom.kind == Kind::Quotient ? pure<arith::DivUIOp>(dividend, emit(atom.rhs))
+                                             : pure<arith::RemUIOp>(dividend, emit(atom.rhs));
   // Only the vector unit divides. What follows from the result should still be scalar work.
-  return divisor || (atom.tags & perLane)
-             ? quotient
-             : pure<ROCDL::ReadfirstlaneOp>(quotient.getType(), quotient);
+  return divisor || (atom.tags & perLane) ? result
+                                          : pure<ROCDL::ReadfirstlaneOp>(result.getType(), result);
+}
+
+Value Scalars::carries(const Atom &atom) {
+  Index own = atom.lhs.termsWith(perLane);
+  return compare(arith::CmpIPredicate::sge, own, atom.rhs - (atom.lhs - own));
+}
+
+Value Scalars::multiply(const Atom &atom, const Index &factor, unsigned bits) {
+  if (atom.kind == Kind::Carry)
+    return select(carries(atom), emit(factor, bits), integer(0, bits));
+  return pure<arith::MulIOp>(emit(Index(&atom), bits), emit(factor, bits));
 }
 
 Value Scalars::emit(const Atom &atom, unsigned bits) {
-  if (atom.kind == Kind::Product)
-    return pure<arith::MulIOp>(emit(atom.lhs, bits), emit(atom.rhs, bits));
+  if (atom.kind == Kind::Product) {
+    const Atom &a = *atom.lhs.terms().front().atom, &b = *atom.rhs.terms().front().atom;
+    return b.kind == Kind::Carry ? multiply(b, atom.lhs, bits) : multiply(a, atom.rhs, bits);
+  }
+  if (atom.kind == Kind::Carry)
+    return pure<arith::ExtUIOp>(builder.getIntegerType(bits), carries(atom));
   if (bits == 64)
     return atom.range.min >= 0 ? pure<arith::ExtUIOp>(builder.getI64Type(), emit(Index(&atom)))
                                : pure<arith::ExtSIOp>(builder.getI64Type(), emit(Index(&atom)));
@@ -203,7 +224,7 @@ Value Scalars::emit(const Index &index, unsigned bits) {
   } else if (index == Index(first)) {
     result = emit(*first, bits);
   } else if (index == Index(first, weight)) {
-    result = pure<arith::MulIOp>(emit(Index(first), bits), integer(weight, bits));
+    result = multiply(*first, weight, bits);
   } else {
     // Sum what is invariant first. Within each kind, the uniform terms meet before any lane's.
     auto sum = [&](Value a, Value b) { return a && b ? pure<arith::AddIOp>(a, b) : a ? a : b; };

@@ -19,6 +19,8 @@ public:
   /// A scalar of the tile program or of its host, with `index` as i32.
   mlir::Value of(mlir::Value original);
   mlir::Value emit(const Index &index, unsigned bits = 32);
+  /// The terms that change from one trip of the innermost loop to the next.
+  Index termsInLoop(const Index &index);
   /// Null if there is no bound to test.
   mlir::Value holds(llvm::ArrayRef<Bound> bounds);
 
@@ -57,6 +59,9 @@ private:
   mlir::Value emit(const Atom &atom, unsigned bits);
   mlir::Value variable(const Atom &atom);
   mlir::Value divide(const Atom &atom);
+  /// Whether a carry is one.
+  mlir::Value carries(const Atom &atom);
+  mlir::Value multiply(const Atom &atom, const Index &factor, unsigned bits);
   mlir::Value recompute(mlir::Value original);
 
   mlir::ImplicitLocOpBuilder &builder;

@@ -37,12 +37,36 @@ Access Access::embedded(const Shape &shape, AffineMap map, ValueRange symbols) c
   Access result = *this;
   Step &last = result.steps.back();
   last.map = map.compose(last.map);
+  // Then two ways to the same element compare equal, and it is read once.
+  if (last.map.getNumSymbols() == 0)
+    last.map = simplifyAffineMap(last.map);
   last.operands.insert(last.operands.begin(), symbols.begin(), symbols.end());
   return result;
 }
 
 Access Access::padded(const Shape &shape, ArrayRef<OpFoldResult> low) const {
   return then({Step::Kind::Pad, shape, {}, Shape(low)});
+}
+
+Access Access::bounded(const Shape &shape, AffineExpr value, OpFoldResult size) const {
+  Builder builder(value.getContext());
+  Shape outer = shape, inner = shape;
+  outer.push_back(builder.getIndexAttr(INT32_MAX));
+  inner.push_back(size);
+  return embedded(shape,
+                  builder.getMultiDimIdentityMap(shape.size()).insertResult(value, shape.size()))
+      .padded(outer, Shape(outer.size(), builder.getIndexAttr(0)))
+      .embedded(inner, builder.getMultiDimIdentityMap(inner.size()).dropResult(shape.size()));
+}
+
+Access Access::then(const Access &rest) const {
+  Access result = *this;
+  for (const Step &step : rest.steps)
+    result = step.kind != Step::Kind::Embed
+                 ? result.then(step)
+                 : result.embedded(step.shape, step.map,
+                                   llvm::map_to_vector(step.operands, llvm::CastTo<Value>));
+  return result;
 }
 
 Access Access::merged(const Shape &shape, ArrayRef<int64_t> groups) const {
@@ -103,4 +127,10 @@ Value Access::apply(ImplicitLocOpBuilder &builder, Value source) const {
     }
   }
   return source;
+}
+
+Value ck::coordinatesAlong(ImplicitLocOpBuilder &builder, const Access &access, const Shape &shape,
+                           AffineExpr index) {
+  Value iota = createView<IotaOp>(builder, builder.getI32Type(), {builder.getIndexAttr(INT32_MAX)});
+  return access.embedded(shape, AffineMap::get(shape.size(), 0, index)).apply(builder, iota);
 }

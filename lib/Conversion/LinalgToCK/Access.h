@@ -19,6 +19,10 @@ public:
   Access embedded(const Shape &shape, mlir::AffineMap map, mlir::ValueRange symbols = {}) const;
   Access padded(const Shape &shape, llvm::ArrayRef<mlir::OpFoldResult> low) const;
   Access merged(const Shape &shape, llvm::ArrayRef<int64_t> groups) const;
+  /// Leaves only the elements at which `value` lies from zero up to `size`.
+  Access bounded(const Shape &shape, mlir::AffineExpr value, mlir::OpFoldResult size) const;
+  /// Goes on through the transforms of `rest`.
+  Access then(const Access &rest) const;
 
   /// From a reshape's side with fewer dimensions to the other, and back.
   Access expanded(const Shape &shape, llvm::ArrayRef<mlir::ReassociationIndices> groups) const;
@@ -66,6 +70,10 @@ mlir::Value createView(mlir::ImplicitLocOpBuilder &builder, mlir::Type element, 
   auto type = ViewType::get(builder.getContext(), fixed, element, /*inLds=*/false);
   return Op::create(builder, type, leading..., dynamic);
 }
+
+/// A view whose elements are the values of `index` at the place that `access` reaches.
+mlir::Value coordinatesAlong(mlir::ImplicitLocOpBuilder &builder, const Access &access,
+                             const Shape &shape, mlir::AffineExpr index);
 
 } // namespace ck
 

@@ -1,88 +1,12 @@
-#include "KernelBuilder.h"
+#include "Blocking.h"
+#include "Stencil.h"
 
-#include "ck/Dialect/Passes.h"
-
-#include "mlir/Analysis/SliceAnalysis.h"
-#include "mlir/IR/Matchers.h"
-#include "llvm/ADT/TypeSwitch.h"
+#include "ck/Dialect/Indexing.h"
 
 using namespace mlir;
 using namespace ck;
 
 namespace {
-
-using arith::AtomicRMWKind;
-
-/// A body of the form `out = combine(out, term)`.
-struct ReductionBody {
-  AtomicRMWKind kind;
-  Value term;
-  /// The two factors of the term, if it is a product that a matrix instruction can sum.
-  Value lhs, rhs;
-};
-
-/// Whether the parallel loops index the result, which may also keep dimensions of size one.
-bool writesEachElement(linalg::LinalgOp op) {
-  SmallVector<unsigned> indexing, parallel;
-  for (auto [expr, size] :
-       llvm::zip(op.getIndexingMapsArray().back().getResults(), shapeOf(op->getResult(0))))
-    if (auto loop = dyn_cast<AffineDimExpr>(expr))
-      indexing.push_back(loop.getPosition());
-    else if (expr != 0 || size != 1)
-      return false;
-  op.getParallelDims(parallel);
-  return std::ranges::is_permutation(indexing, parallel);
-}
-
-std::optional<ReductionBody> matchReduction(linalg::LinalgOp op) {
-  if (op.getNumDpsInits() != 1 || !writesEachElement(op))
-    return std::nullopt;
-  SmallVector<Operation *> combiners;
-  Value term = mlir::matchReduction(op.getRegionOutputArgs(), 0, combiners);
-  if (!term || combiners.size() != 1)
-    return std::nullopt;
-  using enum AtomicRMWKind;
-  static const std::pair<StringLiteral, AtomicRMWKind> kinds[] = {
-      {"arith.addf", addf},       {"arith.addi", addi},         {"arith.mulf", mulf},
-      {"arith.muli", muli},       {"arith.maximumf", maximumf}, {"arith.minimumf", minimumf},
-      {"arith.maxnumf", maxnumf}, {"arith.minnumf", minnumf},   {"arith.maxsi", maxs},
-      {"arith.minsi", mins},      {"arith.maxui", maxu},        {"arith.minui", minu},
-      {"arith.andi", andi},       {"arith.ori", ori},           {"arith.xori", xori}};
-  const auto *found = llvm::find_if(
-      kinds, [&](auto entry) { return entry.first == combiners[0]->getName().getStringRef(); });
-  if (found == std::end(kinds))
-    return std::nullopt;
-
-  ReductionBody body{found->second, term};
-  Operation *product = term.getDefiningOp();
-  // A product that is rounded and then widened may keep its precision.
-  if (isa_and_nonnull<arith::ExtFOp>(product) && term.getType().isF32())
-    product = product->getOperand(0).getDefiningOp();
-  bool isSum = body.kind == addf || (body.kind == addi && !term.getType().isInteger(64));
-  if (isSum && isa_and_nonnull<arith::MulFOp, arith::MulIOp>(product) && !term.getType().isIndex())
-    std::tie(body.lhs, body.rhs) = std::pair(product->getOperand(0), product->getOperand(1));
-  return body;
-}
-
-/// The loops on which `scalar`, from the body of `op`, depends.
-llvm::SmallBitVector loopsUnder(linalg::LinalgOp op, Value scalar) {
-  llvm::SmallBitVector loops(op.getNumLoops());
-  SetVector<Value> reached;
-  reached.insert(scalar);
-  for (size_t i = 0; i < reached.size(); ++i) {
-    Value value = reached[i];
-    if (value.getParentBlock() != op.getBlock())
-      continue;
-    if (auto argument = dyn_cast<BlockArgument>(value))
-      loops |= getUnusedDimsBitVector(op.getMatchingIndexingMap(op.getMatchingOpOperand(argument)))
-                   .flip();
-    else if (auto index = value.getDefiningOp<linalg::IndexOp>())
-      loops.set(index.getDim());
-    else
-      reached.insert_range(value.getDefiningOp()->getOperands());
-  }
-  return loops;
-}
 
 /// The narrowest form of `value` that holds it exactly.
 Value narrowest(Value value) {
@@ -90,100 +14,6 @@ Value narrowest(Value value) {
     value = value.getDefiningOp()->getOperand(0);
   return value;
 }
-
-Type accumulatorFor(Type type, AtomicRMWKind kind) {
-  Builder builder(type.getContext());
-  if (type.getIntOrFloatBitWidth() >= 32)
-    return type;
-  if (isa<FloatType>(type))
-    return builder.getF32Type();
-  return kind == AtomicRMWKind::addi ? builder.getI32Type() : type;
-}
-
-SmallVector<Value> viewsOf(const ScalarRegion &region) {
-  return llvm::map_to_vector(region.leaves,
-                             [](const ScalarRegion::Leaf &leaf) { return leaf.view; });
-}
-
-/// Gathers the three regions, with views over the loops, and then merges the loops.
-class Assembly {
-public:
-  Assembly(Host &host, Shape loops)
-      : lhs(host), rhs(host), body(host), host(host), loops(std::move(loops)) {}
-
-  void output(const Member &member, Value element) {
-    if (!member.buffer)
-      return;
-    outs.push_back(member.access.apply(host.builder, member.buffer));
-    results.push_back(element);
-  }
-
-  FailureOr<BuiltKernel> finish(StringRef name, const LoopGroups &groups) {
-    SmallVector<Value> sizes;
-    for (const LoopGroups::Group *group : {&groups.batch, &groups.m, &groups.n, &groups.k}) {
-      Scalar size = productOf(host.builder, sizesOf(*group));
-      StringRef limit = "the loops that merge into one dimension of a kernel must have fewer than "
-                        "2^31 iterations together";
-      if (size.constant() > INT32_MAX)
-        return host.builder.emitError(limit);
-      if (group->size() > 1)
-        require(host.builder, size.lessThan(int64_t{1} << 31), limit);
-      merged[group] = size.fold();
-      sizes.push_back(size);
-    }
-    ScalarRegion &first = groups.swapped ? rhs : lhs, &second = groups.swapped ? lhs : rhs;
-    auto op =
-        FusionOp::create(host.builder, name, sizes[0], sizes[1], sizes[2], sizes[3],
-                         merge(viewsOf(first), {&groups.batch, &groups.m, &groups.k}),
-                         merge(viewsOf(second), {&groups.batch, &groups.n, &groups.k}),
-                         merge(viewsOf(body), {&groups.batch, &groups.m, &groups.n}),
-                         merge(outs, {&groups.batch, &groups.m, &groups.n}), nullptr, nullptr);
-    if (lhsValue)
-      first.finish(groups.swapped ? rhsValue : lhsValue, op.getLhsBody());
-    if (rhsValue)
-      second.finish(groups.swapped ? lhsValue : rhsValue, op.getRhsBody());
-    body.finish(results, op.getBody());
-
-    BuiltKernel kernel{op, lhs.leaves, body.leaves, lhs.fused};
-    kernel.loopReads.append(rhs.leaves);
-    kernel.fused.insert_range(rhs.fused);
-    kernel.fused.insert_range(body.fused);
-    return kernel;
-  }
-
-  ScalarRegion lhs, rhs, body;
-  Value lhsValue, rhsValue;
-  SmallVector<Value> outs, results;
-
-private:
-  Shape sizesOf(ArrayRef<unsigned> group) const {
-    return llvm::map_to_vector<4>(group, [&](unsigned loop) { return loops[loop]; });
-  }
-
-  SmallVector<Value> merge(ValueRange views, ArrayRef<const LoopGroups::Group *> groups) {
-    Builder &builder = host.builder;
-    Shape shape;
-    SmallVector<int64_t> counts;
-    SmallVector<unsigned> order;
-    SmallVector<AffineExpr> indices(loops.size(), builder.getAffineConstantExpr(0));
-    for (const LoopGroups::Group *group : groups) {
-      shape.push_back(merged[group]);
-      counts.push_back(static_cast<int64_t>(group->size()));
-      order.append(*group);
-    }
-    for (auto [position, loop] : llvm::enumerate(order))
-      indices[loop] = builder.getAffineDimExpr(position);
-    Access access = Access()
-                        .merged(shape, counts)
-                        .embedded(sizesOf(order),
-                                  AffineMap::get(order.size(), 0, indices, builder.getContext()));
-    return llvm::map_to_vector(views, [&](Value view) { return access.apply(host.builder, view); });
-  }
-
-  Host &host;
-  Shape loops;
-  DenseMap<const LoopGroups::Group *, OpFoldResult> merged;
-};
 
 /// Brings the factors to the narrowest type that a matrix instruction can take for both.
 void unifyFactors(Assembly &kernel, Type accumulator) {
@@ -196,79 +26,149 @@ void unifyFactors(Assembly &kernel, Type accumulator) {
   kernel.rhsValue = kernel.rhs.convert(b, type);
 }
 
+/// A kernel with a loop over k.
+class Summation {
+public:
+  Summation(Host &host, linalg::LinalgOp op, const ReductionBody &reduction)
+      : host(host), op(op), reduction(reduction), kernel(host) {}
+
+  FailureOr<BuiltKernel> build(StringRef name, ArrayRef<Member> members) {
+    if (failed(readTerms()))
+      return failure();
+    if (isStencil())
+      return buildStencil(host, name, op, members, spreads);
+    if (!isProduct())
+      spreads.clear();
+
+    // The first result of each point has the sum, and the others meet only inserted zeros.
+    Value total = kernel.body.block->addArgument(accumulator, op.getLoc());
+    SmallVector<int64_t> resultOfIn, resultOfOut;
+    for (int64_t result = 0; result < resultsPerPoint(spreads); ++result) {
+      FailureOr<Value> element =
+          kernel.withInitial(op, reduction, result == 0 ? total : Value(), members[0].access);
+      if (failed(element) || failed(kernel.output(members, *element)))
+        return failure();
+      resultOfIn.resize(kernel.body.leaves.size(), result);
+      resultOfOut.resize(kernel.outs.size(), result);
+    }
+    resultOfIn.append(resultOfOut);
+    return isProduct() ? finishProduct(name, resultOfIn) : finishReduction(name);
+  }
+
+private:
+  bool isProduct() const { return kernel.rhsValue != nullptr; }
+
+  LogicalResult readTerms() {
+    if (reduction.lhs) {
+      lhsLoops = loopsUnder(op, reduction.lhs);
+      rhsLoops = loopsUnder(op, reduction.rhs);
+    }
+    auto read = [&](ScalarRegion &region, Value scalar, Value &value) {
+      FailureOr<Value> found = region.evaluate(
+          op, scalar, Access().embedded(loops, host.builder.getMultiDimIdentityMap(loops.size())));
+      if (failed(found))
+        return false;
+      value = *found;
+      if (reduction.isSum())
+        findSpreads(op, loops, region, value, spreads);
+      return true;
+    };
+    // Where each product has factors of its own, there is no reuse for a matrix unit to exploit.
+    if (lhsLoops == rhsLoops) {
+      if (!read(kernel.lhs, reduction.term, kernel.lhsValue))
+        return failure();
+      kernel.lhsValue = kernel.lhs.convert(kernel.lhsValue, accumulator);
+      return success();
+    }
+    if (!read(kernel.lhs, reduction.lhs, kernel.lhsValue) ||
+        !read(kernel.rhs, reduction.rhs, kernel.rhsValue))
+      return failure();
+    unifyFactors(kernel, accumulator);
+    return success();
+  }
+
+  /// Whether the sum runs over a small window alone, no pixel meets more than one filter, and
+  /// neighbouring results read neighbouring data.
+  bool isStencil() {
+    if (sliding.none() || !canUnroll(op, loops))
+      return false;
+    bool hasOwn[] = {false, false}, isClose = false;
+    IndexAnalysis analysis;
+    for (auto [loop, size, kind] : llvm::enumerate(loops, op.getIteratorTypesArray())) {
+      if (isOneInteger(size))
+        continue;
+      if (linalg::isReductionIterator(kind)) {
+        if (!sliding[loop])
+          return false;
+        continue;
+      }
+      if (isProduct() && lhsLoops[loop] != rhsLoops[loop])
+        hasOwn[rhsLoops[loop]] = true;
+      for (const ScalarRegion::Leaf &leaf :
+           llvm::concat<const ScalarRegion::Leaf>(kernel.lhs.leaves, kernel.rhs.leaves))
+        isClose |= leaf.tensor &&
+                   analysis.viewOf(leaf.view).dependsOn(static_cast<int>(loop), analysis.context) &&
+                   analysis.viewOf(leaf.view).distance(static_cast<int>(loop)) <= 16;
+    }
+    return isClose && !(hasOwn[0] && hasOwn[1]);
+  }
+
+  FailureOr<BuiltKernel> finishReduction(StringRef name) {
+    LoopNest nest = kernel.nest(loops, LoopGroups::ofReduction(op, kernel.lhs.views()));
+    FailureOr<BuiltKernel> built = kernel.finish(name, nest);
+    if (succeeded(built))
+      built->op.setCombiner(reduction.kind);
+    return built;
+  }
+
+  FailureOr<BuiltKernel> finishProduct(StringRef name, ArrayRef<int64_t> resultOf) {
+    LoopNest nest =
+        kernel.nest(loops, LoopGroups::ofProduct(op, kernel.lhs.views(), kernel.rhs.views(),
+                                                 lhsLoops, rhsLoops, kernel.outs.front()));
+    nest.sliding.insert_range(sliding.set_bits());
+    SmallVector<Phase> phases = separatePhases(nest, spreads, resultOf);
+    blockProduct(nest, bytesOf(kernel.lhsValue.getType()));
+    for (Phase &phase : phases)
+      phase.digit = llvm::find(nest.groups.k, phase.digit) - nest.groups.k.begin();
+    FailureOr<BuiltKernel> built = kernel.finish(name, nest);
+    if (succeeded(built))
+      setPhases(built->op, phases);
+    return built;
+  }
+
+  Host &host;
+  linalg::LinalgOp op;
+  const ReductionBody &reduction;
+  Assembly kernel;
+  Shape loops = host.shapes.loopsOf(op);
+  Type accumulator = reduction.accumulatorFor(getElementTypeOrSelf(op->getResult(0)));
+  llvm::SmallBitVector sliding = slidingLoops(op), lhsLoops, rhsLoops;
+  SmallVector<Spread> spreads;
+};
+
 } // namespace
 
 FailureOr<BuiltKernel> ck::buildReductionKernel(Host &host, StringRef name, linalg::LinalgOp op,
                                                 ArrayRef<Member> members) {
-  std::optional<ReductionBody> reduction = ::matchReduction(op);
-  Type resultType = getElementTypeOrSelf(op->getResult(0));
-  if (!reduction || resultType.isIndex())
-    return op->emitOpError("is an unsupported reduction: it must have one result, which one sum, "
-                           "product, minimum, maximum or bitwise operation updates");
-  Shape loops = host.shapes.loopsOf(op);
-  Access everyLoop = Access().embedded(loops, host.builder.getMultiDimIdentityMap(loops.size()));
-  Type accumulator = accumulatorFor(resultType, reduction->kind);
-  Assembly kernel(host, loops);
-
-  llvm::SmallBitVector lhsLoops, rhsLoops;
-  if (reduction->lhs) {
-    lhsLoops = loopsUnder(op, reduction->lhs);
-    rhsLoops = loopsUnder(op, reduction->rhs);
-    // Where each product has factors of its own, there is no reuse for a matrix unit to exploit.
-    if (lhsLoops == rhsLoops)
-      reduction->lhs = {};
+  if (!getElementTypeOrSelf(op->getResult(0)).isIndex()) {
+    if (std::optional<ReductionBody> reduction = ReductionBody::match(op))
+      return Summation(host, op, *reduction).build(name, members);
+    if (canUnroll(op, host.shapes.loopsOf(op)))
+      return buildStencil(host, name, op, members, {});
   }
-  if (reduction->lhs) {
-    FailureOr<Value> a = kernel.lhs.evaluate(op, reduction->lhs, everyLoop);
-    FailureOr<Value> b = kernel.rhs.evaluate(op, reduction->rhs, everyLoop);
-    if (failed(a) || failed(b))
-      return failure();
-    std::tie(kernel.lhsValue, kernel.rhsValue) = std::pair(*a, *b);
-    unifyFactors(kernel, accumulator);
-  } else {
-    FailureOr<Value> term = kernel.lhs.evaluate(op, reduction->term, everyLoop);
-    if (failed(term))
-      return failure();
-    kernel.lhsValue = kernel.lhs.convert(*term, accumulator);
-  }
-
-  ScalarRegion &body = kernel.body;
-  Value total = body.block->addArgument(accumulator, op.getLoc());
-  FailureOr<Value> initial = body.read(op.getDpsInits()[0], members[0].access);
-  if (failed(initial))
-    return failure();
-  if (!matchPattern(*initial, m_Constant()) ||
-      cast<arith::ConstantOp>(initial->getDefiningOp()).getValue() !=
-          arith::getIdentityValueAttr(reduction->kind, resultType, body.builder, op.getLoc()))
-    total = arith::getReductionOp(reduction->kind, body.builder, op.getLoc(), total,
-                                  body.convert(*initial, accumulator));
-  body.define(members[0].tensor, body.convert(total, resultType));
-  for (const Member &member : members) {
-    FailureOr<Value> element = body.read(member.tensor, member.access);
-    if (failed(element))
-      return failure();
-    body.define(member.tensor, *element);
-    kernel.output(member, *element);
-  }
-
-  FailureOr<BuiltKernel> built = kernel.finish(
-      name, reduction->lhs ? LoopGroups::ofProduct(op, viewsOf(kernel.lhs), viewsOf(kernel.rhs),
-                                                   lhsLoops, rhsLoops, kernel.outs.front())
-                           : LoopGroups::ofReduction(op, viewsOf(kernel.lhs)));
-  if (succeeded(built) && !reduction->lhs)
-    built->op.setCombiner(reduction->kind);
-  return built;
+  return op->emitOpError("is an unsupported reduction: it must have one result, which one sum, "
+                         "product, minimum, maximum or bitwise operation updates, unless it has at "
+                         "most ")
+         << mostTaps << " terms";
 }
 
 FailureOr<BuiltKernel> ck::buildElementwiseKernel(Host &host, StringRef name,
                                                   const Member &member) {
   Shape loops = member.access.top();
-  Assembly kernel(host, loops);
-  FailureOr<Value> element = kernel.body.read(member.tensor, member.access);
-  if (failed(element))
+  Assembly kernel(host);
+  if (failed(kernel.output(member, {})))
     return failure();
-  kernel.output(member, *element);
-  SmallVector<Value> views = viewsOf(kernel.body);
-  views.append(kernel.outs);
-  return kernel.finish(name, LoopGroups::ofElementwise(loops, views));
+  LoopNest nest = kernel.nest(loops, {});
+  nest.groups = LoopGroups::ofElementwise(loops, nest.views[LoopNest::Result]);
+  return kernel.finish(name, nest);
 }

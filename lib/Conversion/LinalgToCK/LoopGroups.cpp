@@ -74,6 +74,19 @@ LoopGroups LoopGroups::ofReduction(linalg::LinalgOp op, ValueRange inputs) {
   return groups;
 }
 
+LoopGroups LoopGroups::ofStencil(linalg::LinalgOp op, const Shape &loops, Value output) {
+  LoopGroups groups{.n = resultLoops(op)};
+  Strides().order(groups.n, output);
+  int64_t length = 1;
+  auto fits = llvm::find_if(llvm::reverse(groups.n), [&](unsigned loop) {
+                length *= getConstantIntValue(loops[loop]).value_or(1);
+                return length > INT32_MAX;
+              }).base();
+  groups.batch.assign(groups.n.begin(), fits);
+  groups.n.erase(groups.n.begin(), fits);
+  return groups;
+}
+
 LoopGroups LoopGroups::ofElementwise(const Shape &loops, ValueRange views) {
   Strides strides;
   LoopGroups groups{.m = llvm::to_vector(llvm::seq<unsigned>(loops.size()))};

@@ -1,4 +1,5 @@
 #include "ScalarRegion.h"
+#include "LinearIndex.h"
 
 #include "ck/Dialect/Passes.h"
 
@@ -57,9 +58,16 @@ Value ScalarRegion::leaf(Value tensor, const Access &access, Value source) {
 }
 
 Value ScalarRegion::coordinate(const Access &access, const Shape &shape, AffineExpr expr) {
-  Value iota =
-      createView<IotaOp>(host.builder, builder.getI32Type(), {builder.getIndexAttr(INT32_MAX)});
-  return leaf({}, access.embedded(shape, AffineMap::get(shape.size(), 0, expr)), iota);
+  return leaf({}, {}, coordinatesAlong(host.builder, access, shape, expr));
+}
+
+SmallVector<Value> ScalarRegion::views() const {
+  return llvm::map_to_vector(leaves, [](const Leaf &leaf) { return leaf.view; });
+}
+
+void ScalarRegion::forget() {
+  defined.clear();
+  known.clear();
 }
 
 FailureOr<Value> ScalarRegion::overlay(Value inner, const Access &access, Value outside) {
@@ -71,7 +79,7 @@ FailureOr<Value> ScalarRegion::overlay(Value inner, const Access &access, Value 
   while (isa_and_nonnull<arith::ExtFOp, arith::ExtSIOp, arith::ExtUIOp>(loaded.getDefiningOp()))
     loaded = loaded.getDefiningOp()->getOperand(0);
   auto isPadded = [&](const Leaf &leaf) {
-    return leaf.element == loaded && leaf.access.extends(access);
+    return leaf.tensor && leaf.element == loaded && leaf.access.extends(access);
   };
   if (llvm::any_of(leaves, isPadded) &&
       (matchPattern(outside, m_PosZeroFloat()) || matchPattern(outside, m_Zero())))
@@ -157,6 +165,37 @@ FailureOr<Value> ScalarRegion::produce(Value tensor, const Access &access) {
       .DefaultUnreachable("Shapes::analyse admits no other op");
 }
 
+FailureOr<Value> ScalarRegion::extract(linalg::LinalgOp op, tensor::ExtractOp extract,
+                                       const Access &access) {
+  Value tensor = extract.getTensor();
+  if (!isa<func::FuncOp>(tensor.getParentBlock()->getParentOp()))
+    return extract.emitOpError("is unsupported on a tensor that is made inside a linalg op");
+  SmallVector<Value> symbols;
+  auto indices = llvm::map_to_vector(extract.getIndices(),
+                                     [&](Value index) { return linearIndex(op, index, symbols); });
+  if (llvm::is_contained(indices, AffineExpr()))
+    return extract.emitOpError("is unsupported unless its indices are linear in the loops");
+
+  bool moves =
+      !llvm::all_of(indices, [](AffineExpr index) { return index.isSymbolicOrConstant(); });
+  Shape loops = moves ? host.shapes.loopsOf(op) : access.top(), shape = host.shapes.of(tensor);
+  Access reached =
+      (moves ? access : Access())
+          .embedded(loops,
+                    AffineMap::get(loops.size(), symbols.size(), indices, builder.getContext()),
+                    symbols);
+  for (auto [dim, index, size] : llvm::enumerate(indices, shape)) {
+    auto [least, most] = rangeOf(op, index);
+    std::optional<int64_t> fixed = getConstantIntValue(size);
+    if (most && (*most < 0 || (fixed && least >= *fixed)) && !llvm::any_of(loops, isZeroInteger))
+      return extract.emitOpError("reads outside its tensor");
+    // A stencil's last strip may run past the loops' ends, even if the op does not.
+    if (!fixed || least < 0 || most >= *fixed || (op && op.getNumReductionLoops() > 0))
+      reached = reached.bounded(shape, builder.getAffineDimExpr(dim), size);
+  }
+  return read(tensor, reached);
+}
+
 FailureOr<Value> ScalarRegion::compute(linalg::LinalgOp op, Value scalar, const Access &access) {
   Type type = withoutIndex(scalar.getType());
   if (auto argument = dyn_cast<BlockArgument>(scalar);
@@ -177,20 +216,8 @@ FailureOr<Value> ScalarRegion::compute(linalg::LinalgOp op, Value scalar, const 
     return convert(
         coordinate(access, host.shapes.loopsOf(op), builder.getAffineDimExpr(index.getDim())),
         type);
-  if (auto extract = dyn_cast<tensor::ExtractOp>(definition)) {
-    if (!isa<func::FuncOp>(extract.getTensor().getParentBlock()->getParentOp()))
-      return extract.emitOpError("is unsupported on a tensor that is made inside a linalg op");
-    std::optional<SmallVector<int64_t>> point =
-        getConstantIntValues(getAsOpFoldResult(extract.getIndices()));
-    if (!point || !llvm::equal(*point, shapeOf(extract.getTensor()),
-                               [](int64_t at, int64_t size) { return at >= 0 && at < size; }))
-      return extract.emitOpError(
-          "is unsupported unless its indices are constants within static sizes");
-    Shape loops = access.top();
-    auto map = AffineMap::get(loops.size(), 0, getAffineConstantExprs(*point, builder.getContext()),
-                              builder.getContext());
-    return read(extract.getTensor(), Access().embedded(loops, map));
-  }
+  if (auto element = dyn_cast<tensor::ExtractOp>(definition))
+    return extract(op, element, access);
   if (!isArithmetic(definition) || !isComputable(scalar.getType()))
     return definition->emitError()
            << "unsupported op '" << definition->getName()

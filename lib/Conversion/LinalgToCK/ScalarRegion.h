@@ -45,6 +45,11 @@ public:
                                         const Access &access);
   /// Makes `element` the answer whenever `tensor` is read.
   void define(mlir::Value tensor, mlir::Value element) { defined[tensor] = element; }
+  /// Drops what has been defined and read, so that the same accesses can stand for other elements.
+  void forget();
+  /// Makes the view of `source` through `access` an argument.
+  mlir::Value leaf(mlir::Value tensor, const Access &access, mlir::Value source);
+  llvm::SmallVector<mlir::Value> views() const;
 
   /// Extends or truncates, with sign.
   mlir::Value convert(mlir::Value value, mlir::Type type);
@@ -67,7 +72,8 @@ private:
   /// `inner` where the padded `access` reaches it, else `outside`.
   mlir::FailureOr<mlir::Value> overlay(mlir::Value inner, const Access &access,
                                        mlir::Value outside);
-  mlir::Value leaf(mlir::Value tensor, const Access &access, mlir::Value source);
+  mlir::FailureOr<mlir::Value> extract(mlir::linalg::LinalgOp op, mlir::tensor::ExtractOp extract,
+                                       const Access &access);
   mlir::Value coordinate(const Access &access, const Shape &shape, mlir::AffineExpr expr);
 
   Host &host;

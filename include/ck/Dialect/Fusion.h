@@ -1,0 +1,32 @@
+// What the passes share about a `ck.fusion`: its hints, and the zeros of its regions.
+
+#ifndef CK_DIALECT_FUSION_H
+#define CK_DIALECT_FUSION_H
+
+#include "ck/Dialect/CK.h"
+
+namespace ck {
+
+/// On a product: the share of its operations that are not padding, for the profiler's floor.
+inline constexpr llvm::StringLiteral usefulAttrName = "useful";
+
+/// One of the last digits of a product's batch, which says how much of one digit of k is padding.
+/// For the value p of the one and t of the other, a term is zero unless `p + count * t - low` lies
+/// from zero up to `window`.
+struct Phase {
+  int64_t count, digit, low, window;
+};
+
+llvm::SmallVector<Phase> phasesOf(FusionOp fusion);
+void setPhases(FusionOp fusion, llvm::ArrayRef<Phase> phases);
+/// Checks that the phases fit the `ck.merge` at the top of each factor's views.
+mlir::LogicalResult verifyPhases(FusionOp fusion);
+
+/// Whether a scalar or a tile is sure to be zero if the values that `isZero` names are.
+bool vanishes(mlir::Value value, llvm::function_ref<bool(mlir::Value)> isZero);
+/// The same, if the arguments of `block` are.
+bool vanishes(mlir::Value value, mlir::Block &block);
+
+} // namespace ck
+
+#endif // CK_DIALECT_FUSION_H

@@ -1,0 +1,40 @@
+// Gathers the three regions of a `ck.fusion`, with views over the kernel's loops.
+
+#ifndef CK_CONVERSION_LINALGTOCK_ASSEMBLY_H
+#define CK_CONVERSION_LINALGTOCK_ASSEMBLY_H
+
+#include "KernelBuilder.h"
+#include "LoopNest.h"
+#include "Reduction.h"
+
+namespace ck {
+
+class Assembly {
+public:
+  explicit Assembly(Host &host) : lhs(host), rhs(host), body(host), host(host) {}
+
+  /// Combines `total` with the initial value of the result of `op`, and gives that result's type.
+  /// A null `total` is that of no terms.
+  mlir::FailureOr<mlir::Value> withInitial(mlir::linalg::LinalgOp op,
+                                           const ReductionBody &reduction, mlir::Value total,
+                                           const Access &access);
+  /// Computes and stores the members, of which the first is `element` unless that is null. `prefix`
+  /// leads from the kernel's loops to those that the members' accesses start at.
+  mlir::LogicalResult output(llvm::ArrayRef<Member> members, mlir::Value element,
+                             const Access &prefix = {});
+
+  /// The loops, with every view that has been gathered.
+  LoopNest nest(Shape loops, LoopGroups groups);
+  mlir::FailureOr<BuiltKernel> finish(llvm::StringRef name, LoopNest &nest);
+
+  ScalarRegion lhs, rhs, body;
+  mlir::Value lhsValue, rhsValue;
+  llvm::SmallVector<mlir::Value> outs, results;
+
+private:
+  Host &host;
+};
+
+} // namespace ck
+
+#endif // CK_CONVERSION_LINALGTOCK_ASSEMBLY_H

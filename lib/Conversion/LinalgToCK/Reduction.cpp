@@ -1,0 +1,98 @@
+#include "Reduction.h"
+
+#include "ck/Dialect/CK.h"
+
+#include "mlir/Analysis/SliceAnalysis.h"
+
+using namespace mlir;
+using namespace ck;
+using arith::AtomicRMWKind;
+
+bool ck::writesEachElement(linalg::LinalgOp op) {
+  if (op.getNumDpsInits() != 1)
+    return false;
+  SmallVector<unsigned> indexing, parallel;
+  for (auto [expr, size] :
+       llvm::zip(op.getIndexingMapsArray().back().getResults(), shapeOf(op->getResult(0))))
+    if (auto loop = dyn_cast<AffineDimExpr>(expr))
+      indexing.push_back(loop.getPosition());
+    else if (expr != 0 || size != 1)
+      return false;
+  op.getParallelDims(parallel);
+  return std::ranges::is_permutation(indexing, parallel);
+}
+
+std::optional<ReductionBody> ReductionBody::match(linalg::LinalgOp op) {
+  if (!writesEachElement(op))
+    return std::nullopt;
+  SmallVector<Operation *> combiners;
+  Value term = mlir::matchReduction(op.getRegionOutputArgs(), 0, combiners);
+  if (!term || combiners.size() != 1)
+    return std::nullopt;
+  using enum AtomicRMWKind;
+  static const std::pair<StringLiteral, AtomicRMWKind> kinds[] = {
+      {"arith.addf", addf},       {"arith.addi", addi},         {"arith.mulf", mulf},
+      {"arith.muli", muli},       {"arith.maximumf", maximumf}, {"arith.minimumf", minimumf},
+      {"arith.maxnumf", maxnumf}, {"arith.minnumf", minnumf},   {"arith.maxsi", maxs},
+      {"arith.minsi", mins},      {"arith.maxui", maxu},        {"arith.minui", minu},
+      {"arith.andi", andi},       {"arith.ori", ori},           {"arith.xori", xori}};
+  const auto *found = llvm::find_if(
+      kinds, [&](auto entry) { return entry.first == combiners[0]->getName().getStringRef(); });
+  if (found == std::end(kinds))
+    return std::nullopt;
+
+  ReductionBody body{found->second, term};
+  Operation *product = term.getDefiningOp();
+  // A product that is rounded and then widened may keep its precision.
+  if (isa_and_nonnull<arith::ExtFOp>(product) && term.getType().isF32())
+    product = product->getOperand(0).getDefiningOp();
+  if (body.isSum() && isa_and_nonnull<arith::MulFOp, arith::MulIOp>(product) &&
+      !term.getType().isInteger(64) && !term.getType().isIndex())
+    std::tie(body.lhs, body.rhs) = std::pair(product->getOperand(0), product->getOperand(1));
+  return body;
+}
+
+llvm::SmallBitVector ck::loopsUnder(linalg::LinalgOp op, Value scalar) {
+  llvm::SmallBitVector loops(op.getNumLoops());
+  SetVector<Value> reached;
+  reached.insert(scalar);
+  for (size_t i = 0; i < reached.size(); ++i) {
+    Value value = reached[i];
+    if (value.getParentBlock() != op.getBlock())
+      continue;
+    if (auto argument = dyn_cast<BlockArgument>(value))
+      loops |= getUnusedDimsBitVector(op.getMatchingIndexingMap(op.getMatchingOpOperand(argument)))
+                   .flip();
+    else if (auto index = value.getDefiningOp<linalg::IndexOp>())
+      loops.set(index.getDim());
+    else
+      reached.insert_range(value.getDefiningOp()->getOperands());
+  }
+  return loops;
+}
+
+bool ReductionBody::isSum() const {
+  return kind == AtomicRMWKind::addf || kind == AtomicRMWKind::addi;
+}
+
+Type ReductionBody::accumulatorFor(Type result) const {
+  Builder builder(result.getContext());
+  if (result.getIntOrFloatBitWidth() >= 32)
+    return result;
+  if (isa<FloatType>(result))
+    return builder.getF32Type();
+  return isSum() ? builder.getI32Type() : result;
+}
+
+llvm::SmallBitVector ck::slidingLoops(linalg::LinalgOp op) {
+  llvm::SmallBitVector sliding(op.getNumLoops()), reduces(op.getNumLoops());
+  for (auto [loop, kind] : llvm::enumerate(op.getIteratorTypesArray()))
+    reduces[loop] = linalg::isReductionIterator(kind);
+  for (AffineMap map : op.getIndexingMapsArray())
+    for (unsigned result = 0; result < map.getNumResults(); ++result) {
+      llvm::SmallBitVector used = getUnusedDimsBitVector(map.getSubMap(result)).flip();
+      if (used.anyCommon(reduces) && used.test(reduces))
+        sliding |= used;
+    }
+  return sliding;
+}

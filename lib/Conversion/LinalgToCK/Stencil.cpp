@@ -1,0 +1,183 @@
+#include "Stencil.h"
+
+#include "ck/Dialect/Indexing.h"
+
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/Utils/IndexingUtils.h"
+
+using namespace mlir;
+using namespace ck;
+
+/// The size of each reduction loop, and one for the others.
+static SmallVector<int64_t> windowOf(linalg::LinalgOp op, const Shape &loops) {
+  SmallVector<int64_t> window;
+  for (auto [size, kind] : llvm::zip(loops, op.getIteratorTypesArray()))
+    window.push_back(
+        linalg::isParallelIterator(kind) ? 1 : getConstantIntValue(size).value_or(INT32_MAX));
+  return window;
+}
+
+bool ck::canUnroll(linalg::LinalgOp op, const Shape &loops) {
+  int64_t taps = 1;
+  for (int64_t size : windowOf(op, loops))
+    taps = std::min(taps * size, mostTaps + 1);
+  return taps > 0 && taps <= mostTaps && writesEachElement(op);
+}
+
+namespace {
+
+class Stencil {
+public:
+  Stencil(Host &host, linalg::LinalgOp op, ArrayRef<Member> members, ArrayRef<Spread> spreads)
+      : host(host), op(op), members(members), spreads(spreads), kernel(host) {}
+
+  FailureOr<BuiltKernel> build(StringRef name) {
+    const Member &stored = *llvm::find_if(members, [](const Member &m) { return m.buffer; });
+    Value output = stored.access.apply(host.builder, stored.buffer);
+    LoopGroups groups = LoopGroups::ofStencil(op, loops, output);
+    chooseStrip(groups.n);
+    for (auto [size, count, taps] : llvm::zip(loops, strip, window))
+      points.push_back(taps > 1 ? host.builder.getIndexAttr(1)
+                                : Scalar(host.builder, size).ceilDiv(count).fold());
+
+    SmallVector<std::pair<Access, Value>> results;
+    for (SmallVector<int64_t> place : everyPoint(strip)) {
+      FailureOr<Value> result = reduce(place);
+      if (failed(result))
+        return failure();
+      results.emplace_back(accessAt(place), *result);
+    }
+    for (auto &[access, result] : results)
+      if (failed(kernel.output(members, result, guarded(access, everyLoop(), loops))))
+        return failure();
+    LoopNest nest = kernel.nest(points, groups);
+    return kernel.finish(name, nest);
+  }
+
+private:
+  static StaticTileOffsetRange everyPoint(ArrayRef<int64_t> shape) {
+    return {shape, SmallVector<int64_t>(shape.size(), 1)};
+  }
+  AffineMap everyLoop() const { return host.builder.getMultiDimIdentityMap(loops.size()); }
+
+  /// `order` has the loop along which lanes lie last, and the strip must run across that one.
+  void chooseStrip(ArrayRef<unsigned> order) {
+    constexpr int64_t mostTerms = 200;
+    int64_t terms = llvm::product_of(window);
+    for (const Spread &spread : spreads)
+      if (llvm::product_of(strip) * spread.stride <= 16)
+        strip[spread.loop] = spread.stride;
+    llvm::SmallBitVector sliding = slidingLoops(op);
+    auto across = llvm::filter_to_vector(order.drop_back(!order.empty()), [&](unsigned loop) {
+      return sliding[loop] && !isOneInteger(loops[loop]);
+    });
+    if (across.empty())
+      return;
+    // Lanes that lie along a window take one element each, and have registers for a longer strip.
+    int64_t unit = strip[across.back()], longest = sliding[order.back()] ? 8 : 4;
+    int64_t size = getConstantIntValue(loops[across.back()]).value_or(longest * unit);
+    auto cost = [&](int64_t length) { return llvm::divideCeilSigned(size, length) * (length + 2); };
+    int64_t &best = strip[across.back()];
+    for (int64_t length = 2 * unit; length <= longest && length / unit * terms <= mostTerms;
+         length += unit)
+      if (cost(length) <= cost(best))
+        best = length;
+  }
+
+  /// From the kernel's loops to the op's, at a place in the strip and in the window.
+  Access accessAt(ArrayRef<int64_t> place) const {
+    SmallVector<AffineExpr> indices;
+    for (auto [loop, offset, count, taps] : llvm::enumerate(place, strip, window))
+      indices.push_back(host.builder.getAffineDimExpr(loop) * (taps > 1 ? 0 : count) + offset);
+    return Access().embedded(points,
+                             AffineMap::get(points.size(), 0, indices, host.builder.getContext()));
+  }
+
+  /// On through `map`, to a tensor of `shape`. The last strip may hang over the end of its loop, so
+  /// the bounds are the tensor's own, which are the same for every window that reads a pixel.
+  Access guarded(Access access, AffineMap map, const Shape &shape) const {
+    access = access.embedded(loops, map);
+    for (auto [dim, index, size] : llvm::enumerate(map.getResults(), shape))
+      if (llvm::any_of(llvm::seq<unsigned>(loops.size()), [&](unsigned loop) {
+            return index.isFunctionOfDim(loop) &&
+                   getConstantIntValue(loops[loop]).value_or(1) % strip[loop] != 0;
+          }))
+        access = access.bounded(shape, host.builder.getAffineDimExpr(dim), size);
+    return access;
+  }
+
+  FailureOr<Value> reduce(ArrayRef<int64_t> place) {
+    Access result = guarded(accessAt(place), everyLoop(), loops).then(members[0].access);
+    FailureOr<Value> total = reduction ? Value() : kernel.body.read(op.getDpsInits()[0], result);
+    for (SmallVector<int64_t> tap : everyPoint(window)) {
+      SmallVector<int64_t> point = added(tap, place);
+      bool isInserted = llvm::any_of(spreads, [&](const Spread &spread) {
+        return strip[spread.loop] % spread.stride == 0 && !spread.meetsData(point);
+      });
+      if (succeeded(total) && !isInserted)
+        total = step(*total, accessAt(point));
+    }
+    return succeeded(total) && reduction ? kernel.withInitial(op, *reduction, *total, result)
+                                         : total;
+  }
+
+  static SmallVector<int64_t> added(SmallVector<int64_t> a, ArrayRef<int64_t> b) {
+    for (auto [sum, other] : llvm::zip(a, b))
+      sum += other;
+    return a;
+  }
+
+  FailureOr<Value> step(Value total, const Access &access) {
+    ScalarRegion &body = kernel.body;
+    for (OpOperand *input : op.getDpsInputOperands()) {
+      if (op.isScalar(input) || !op.payloadUsesValueFromOperand(input))
+        continue;
+      FailureOr<Value> element =
+          body.read(input->get(), guarded(access, op.getMatchingIndexingMap(input),
+                                          host.shapes.of(input->get())));
+      if (failed(element))
+        return failure();
+      body.define(op.getMatchingBlockArgument(input), *element);
+    }
+    if (!reduction) {
+      body.define(op.getRegionOutputArgs()[0], total);
+      return body.evaluate(op, op.getBlock()->back().getOperand(0), access);
+    }
+
+    Type type = reduction->accumulatorFor(getElementTypeOrSelf(op->getResult(0)));
+    bool fuses = reduction->lhs && isa<FloatType>(type);
+    SmallVector<Value, 2> parts{fuses ? reduction->lhs : reduction->term};
+    if (fuses)
+      parts.push_back(reduction->rhs);
+    for (Value &part : parts) {
+      FailureOr<Value> value = body.evaluate(op, part, access);
+      if (failed(value))
+        return failure();
+      part = body.convert(*value, type);
+    }
+    if (fuses)
+      return total ? math::FmaOp::create(body.builder, parts[0], parts[1], total).getResult()
+                   : arith::MulFOp::create(body.builder, parts[0], parts[1]);
+    return total
+               ? arith::getReductionOp(reduction->kind, body.builder, op.getLoc(), total, parts[0])
+               : parts[0];
+  }
+
+  Host &host;
+  linalg::LinalgOp op;
+  ArrayRef<Member> members;
+  ArrayRef<Spread> spreads;
+  Assembly kernel;
+  std::optional<ReductionBody> reduction = ReductionBody::match(op);
+  /// The op's loops, and the kernel's, which have the same numbers.
+  Shape loops = host.shapes.loopsOf(op), points;
+  /// Along each loop: the taps of a result, and the results of a lane.
+  SmallVector<int64_t> window = windowOf(op, loops), strip = SmallVector<int64_t>(loops.size(), 1);
+};
+
+} // namespace
+
+FailureOr<BuiltKernel> ck::buildStencil(Host &host, StringRef name, linalg::LinalgOp op,
+                                        ArrayRef<Member> members, ArrayRef<Spread> spreads) {
+  return Stencil(host, op, members, spreads).build(name);
+}

@@ -1,0 +1,26 @@
+// Pooling and depthwise convolution have nothing for a matrix unit to reuse. With the window
+// written out tap by tap they are elementwise kernels. Each lane computes a strip of neighbouring
+// results, and loads the pixels that their windows share only once.
+
+#ifndef CK_CONVERSION_LINALGTOCK_STENCIL_H
+#define CK_CONVERSION_LINALGTOCK_STENCIL_H
+
+#include "Assembly.h"
+#include "Spread.h"
+
+namespace ck {
+
+/// The most taps that are written out.
+inline constexpr int64_t mostTaps = 81;
+
+/// Whether the reduction loops are static and short enough.
+bool canUnroll(mlir::linalg::LinalgOp op, const Shape &loops);
+
+/// A body that `ReductionBody` does not match runs in the order of the loops.
+mlir::FailureOr<BuiltKernel> buildStencil(Host &host, llvm::StringRef name,
+                                          mlir::linalg::LinalgOp op, llvm::ArrayRef<Member> members,
+                                          llvm::ArrayRef<Spread> spreads);
+
+} // namespace ck
+
+#endif // CK_CONVERSION_LINALGTOCK_STENCIL_H

@@ -1,0 +1,81 @@
+#include "ck/Dialect/Fusion.h"
+
+#include "mlir/IR/Matchers.h"
+
+using namespace mlir;
+using namespace ck;
+
+static constexpr StringLiteral phasesAttrName = "phases";
+static constexpr size_t fields = 4;
+
+SmallVector<Phase> ck::phasesOf(FusionOp fusion) {
+  SmallVector<Phase> phases;
+  if (auto numbers = fusion->getAttrOfType<DenseI64ArrayAttr>(phasesAttrName))
+    for (ArrayRef<int64_t> rest = numbers; rest.size() >= fields; rest = rest.drop_front(fields))
+      phases.push_back({rest[0], rest[1], rest[2], rest[3]});
+  return phases;
+}
+
+void ck::setPhases(FusionOp fusion, ArrayRef<Phase> phases) {
+  SmallVector<int64_t> numbers;
+  for (auto [count, digit, low, window] : phases)
+    numbers.append({count, digit, low, window});
+  if (!phases.empty())
+    fusion->setAttr(phasesAttrName, DenseI64ArrayAttr::get(fusion.getContext(), numbers));
+}
+
+LogicalResult ck::verifyPhases(FusionOp fusion) {
+  SmallVector<Phase> phases = phasesOf(fusion);
+  auto fits = [&](Value view) {
+    auto merge = view.getDefiningOp<MergeOp>();
+    if (!merge || merge.getGroups()[0] < std::ssize(phases))
+      return false;
+    ArrayRef<int64_t> digits = merge.getSource().getType().getShape();
+    ArrayRef<int64_t> batch = digits.take_front(merge.getGroups()[0]),
+                      k = digits.take_back(merge.getGroups()[2]);
+    return llvm::equal(phases, batch.take_back(phases.size()), [&](Phase phase, int64_t count) {
+      return phase.count == count && phase.digit >= 0 && phase.digit < std::ssize(k) &&
+             phase.low >= 0 && phase.low < count && phase.window >= 0 &&
+             phase.window <= k[phase.digit] * count - phase.low;
+    });
+  };
+  if (!phases.empty() && !(fusion.isProduct() && llvm::all_of(fusion.getLhs(), fits) &&
+                           llvm::all_of(fusion.getRhs(), fits)))
+    return fusion.emitOpError("has phases that do not match the merges of its factors");
+  return success();
+}
+
+static bool vanishes(Value value, function_ref<bool(Value)> isZero, int depth) {
+  if (isZero(value) || matchPattern(value, m_Zero()) || matchPattern(value, m_PosZeroFloat()))
+    return true;
+  Operation *op = value.getDefiningOp();
+  if (!op || depth == 0)
+    return false;
+  auto operand = [&](unsigned i) { return vanishes(op->getOperand(i), isZero, depth - 1); };
+  if (isa<arith::ExtFOp, arith::TruncFOp, arith::ExtSIOp, arith::ExtUIOp, arith::TruncIOp,
+          arith::SIToFPOp, arith::UIToFPOp, arith::BitcastOp>(op))
+    return operand(0) && !isa<Float8E8M0FNUType>(getElementTypeOrSelf(value)) &&
+           !isa<Float8E8M0FNUType>(getElementTypeOrSelf(op->getOperand(0)));
+  if (isa<arith::AndIOp, arith::MulIOp>(op))
+    return operand(0) || operand(1);
+  if (isa<arith::SelectOp>(op))
+    return operand(2) && (operand(0) || operand(1));
+  // Zero times infinity is not zero.
+  auto isPositive = [&](unsigned i) {
+    APFloat constant(0.0);
+    return matchPattern(op->getOperand(i), m_ConstantFloat(&constant)) &&
+           constant.isFiniteNonZero() && !constant.isNegative();
+  };
+  if (isa<arith::MulFOp>(op))
+    return operand(0) ? isPositive(1) || operand(1) : isPositive(0) && operand(1);
+  return isa<arith::DivFOp>(op) && isPositive(1) && operand(0);
+}
+
+bool ck::vanishes(Value value, function_ref<bool(Value)> isZero) {
+  return ::vanishes(value, isZero, /*depth=*/10);
+}
+
+bool ck::vanishes(Value value, Block &block) {
+  return vanishes(value,
+                  [&](Value other) { return llvm::is_contained(block.getArguments(), other); });
+}

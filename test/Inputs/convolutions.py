@@ -1,0 +1,319 @@
+"""Writes convolutions and poolings as front ends do, and checks them exactly against NumPy.
+
+A layout is a string of letters: n batch, g group, c channel, f filter, s for all the dimensions of
+the image and t for all those of the window.
+"""
+
+import itertools
+import math
+import subprocess
+from dataclasses import dataclass, replace
+
+import numpy as np
+from products import round_to, run
+
+SPACE, TAPS = "dhw", "zyx"
+
+
+class Function:
+    """Collects linalg on tensors. A tensor is its name, its sizes, and its element type.
+
+    A size is a number, or the name of an index value.
+    """
+
+    def __init__(self):
+        self.lines, self.arguments = [], []
+
+    def emit(self, text):
+        self.lines.append(f"%v{len(self.lines)} = {text}")
+        return f"%v{len(self.lines) - 1}"
+
+    def index(self, size):
+        return size if isinstance(size, str) else self.emit(f"arith.constant {size} : index")
+
+    def compute(self, expression, size):
+        """`expression`, which may divide with `//`, of the size `s0`."""
+        if not isinstance(size, str):
+            return eval(expression, {"s0": size})
+        text = expression.replace("//", "floordiv")
+        return self.emit(f"affine.apply affine_map<()[s0] -> ({text})>()[{size}]")
+
+    @staticmethod
+    def type(sizes, element):
+        return f"tensor<{''.join('?x' if isinstance(s, str) else f'{s}x' for s in sizes)}{element}>"
+
+    def argument(self, shape, element, dynamic=()):
+        name = f"%arg{len(self.arguments)}"
+        kind = self.type(["?" if i in dynamic else s for i, s in enumerate(shape)], element)
+        self.arguments.append(f"{name}: {kind}")
+        sizes = [
+            self.emit(f"tensor.dim {name}, {self.index(i)} : {kind}") if i in dynamic else s
+            for i, s in enumerate(shape)
+        ]
+        return name, sizes, element
+
+    def constant(self, value, element):
+        if value == -math.inf:
+            text = {"f32": "0xFF800000", "f16": "0xFC00", "bf16": "0xFF80"}[element]
+        else:
+            text = int(value) if element[0] == "i" else float(value)
+        return self.emit(f"arith.constant {text} : {element}")
+
+    def filled(self, sizes, element, value=0):
+        kind = self.type(sizes, element)
+        dynamic = ", ".join(s for s in sizes if isinstance(s, str))
+        empty, scalar = (
+            self.emit(f"tensor.empty({dynamic}) : {kind}"),
+            self.constant(value, element),
+        )
+        fill = f"linalg.fill ins({scalar} : {element}) outs({empty} : {kind}) -> {kind}"
+        return self.emit(fill), sizes, element
+
+    def pad(self, tensor, low, high, value=0):
+        name, sizes, element = tensor
+        if not any(low) and not any(high):
+            return tensor
+        wide = [self.compute(f"s0 + {a + b}", s) for s, a, b in zip(sizes, low, high, strict=True)]
+        block = ", ".join(f"%i{i}: index" for i in range(len(sizes)))
+        body = f"{{ ^bb0({block}): tensor.yield {self.constant(value, element)} : {element} }}"
+        kinds = f"{self.type(sizes, element)} to {self.type(wide, element)}"
+        return self.emit(f"tensor.pad {name} low{low} high{high} {body} : {kinds}"), wide, element
+
+    def spread(self, tensor, strides):
+        name, sizes, element = tensor
+        wide = [self.compute(f"(s0 - 1) * {a} + 1", s) for s, a in zip(sizes, strides, strict=True)]
+        zeros = self.filled(wide, element)[0]
+        where = f"{[0] * len(sizes)} [{', '.join(map(str, sizes))}] {strides}"
+        kinds = f"{self.type(sizes, element)} into {self.type(wide, element)}"
+        return self.emit(f"tensor.insert_slice {name} into {zeros}{where} : {kinds}"), wide, element
+
+    def generic(self, inputs, out, accesses, body):
+        """The body reads %x0, %x1, ... and %out, and defines %r. Loops are single letters."""
+        loops = list(dict.fromkeys(c for a in accesses[::-1] for c in "".join(a) if c.isalpha()))
+        maps = ", ".join(f"affine_map<({', '.join(loops)}) -> ({', '.join(a)})>" for a in accesses)
+        kinds = ", ".join('"parallel"' if c in accesses[-1] else '"reduction"' for c in loops)
+        names, types = (
+            ", ".join(x) for x in zip(*((t[0], self.type(*t[1:])) for t in inputs), strict=True)
+        )
+        block = "".join(f"%x{i}: {t[2]}, " for i, t in enumerate(inputs)) + f"%out: {out[2]}"
+        kind = self.type(*out[1:])
+        text = (
+            f"linalg.generic {{indexing_maps = [{maps}], iterator_types = [{kinds}]}}\n"
+            f"    ins({names} : {types}) outs({out[0]} : {kind}) {{ ^bb0({block}):\n"
+            + "".join(f"    {line}\n" for line in [*body, f"linalg.yield %r : {out[2]}"])
+        )
+        return self.emit(f"{text}  }} -> {kind}"), *out[1:]
+
+    def text(self, result):
+        kind = self.type(*result[1:])
+        body = "".join(f"  {line}\n" for line in [*self.lines, f"return {result[0]} : {kind}"])
+        return f"func.func @main({', '.join(self.arguments)}) -> {kind} {{\n{body}}}\n"
+
+
+def widened(name, source, wide):
+    if source == wide:
+        return name, []
+    op = "extsi" if wide[0] == "i" else "extf"
+    return f"{name}w", [f"{name}w = arith.{op} {name} : {source} to {wide}"]
+
+
+@dataclass
+class Convolution:
+    """The sizes are those of the forward pass, and channels and filters are per group.
+
+    Pooling has groups as its channels, one channel and filter in each, and no weights.
+    """
+
+    image: tuple
+    window: tuple
+    channels: int = 1
+    filters: int = 1
+    groups: int = 1
+    batch: int = 2
+    stride: tuple | int = 1
+    dilation: tuple | int = 1
+    low: tuple | int = 0
+    high: tuple | int | None = None
+    # forward, data, weight, max, sum, or unpool: the gradient of a sum.
+    kind: str = "forward"
+    layout: str = "nsgc"
+    weights: str = "gftc"
+    element: str = "f16"
+    rounds: bool = False
+    # Of "n" and "s".
+    dynamic: str = ""
+    # Adds one to the first operand after it is padded, so that the padding is not zero.
+    shifts: bool = False
+    # A bias for each group, a ReLU, and a residual.
+    epilogue: bool = False
+
+    def __post_init__(self):
+        self.high = self.low if self.high is None else self.high
+        for name in ("stride", "dilation", "low", "high"):
+            if isinstance(value := getattr(self, name), int):
+                setattr(self, name, (value,) * len(self.image))
+        self.space, self.taps = SPACE[-len(self.image) :], TAPS[-len(self.image) :]
+        self.wide = "i32" if self.element == "i8" else "f32"
+        self.pools = self.kind in ("max", "sum", "unpool")
+        self.axes = list(
+            zip(self.window, self.stride, self.dilation, self.low, self.high, strict=True)
+        )
+        self.output = tuple(
+            (size + low + high - d * (y - 1) - 1) // s + 1
+            for size, (y, s, d, low, high) in zip(self.image, self.axes, strict=True)
+        )
+
+    def letters(self, role):
+        """Of x, the image; w, the weights; or y, the result."""
+        layout = {"x": self.layout, "w": self.weights, "y": self.layout.replace("c", "f")}[role]
+        return layout.replace("s", self.space).replace("t", self.taps)
+
+    def shape(self, role):
+        sizes = {"n": self.batch, "g": self.groups, "c": self.channels, "f": self.filters}
+        sizes |= zip(self.space, self.output if role == "y" else self.image, strict=True)
+        sizes |= zip(self.taps, self.window, strict=True)
+        return [sizes[c] for c in self.letters(role)]
+
+    def roles(self):
+        return {"data": "ywx", "unpool": "ywx", "weight": "xyw"}.get(self.kind, "xwy")
+
+    def spatial(self, role, values, otherwise):
+        return [
+            values[self.space.index(c)] if c in self.space else otherwise
+            for c in self.letters(role)
+        ]
+
+    def source(self):
+        f, roles = Function(), self.roles()
+        first, second, last = map(self.letters, roles)
+        moving = self.dynamic.replace("s", self.space)
+
+        def argument(role, element):
+            letters = self.letters(role)
+            return f.argument(
+                self.shape(role), element, [i for i, c in enumerate(letters) if c in moving]
+            )
+
+        a, b = argument(roles[0], self.element), argument(roles[1], self.element)
+        size = dict(zip(last, self.shape(roles[2]), strict=True))
+        size |= {c: s for c, s in zip(first, a[1], strict=True) if c == "n"}
+        slides = {}
+        if roles[0] == "y":
+            low = [d * (y - 1) - low for y, _, d, low, _ in self.axes]
+            reach = [(o - 1) * s + 1 for o, s in zip(self.output, self.stride, strict=True)]
+            high = [i + a - r for i, a, r in zip(self.image, self.low, reach, strict=True)]
+            a = f.spread(a, self.spatial("y", self.stride, 1))
+            a = f.pad(a, self.spatial("y", low, 0), self.spatial("y", high, 0))
+        else:
+            outside = -math.inf if self.kind == "max" else 0
+            a = f.pad(a, self.spatial("x", self.low, 0), self.spatial("x", self.high, 0), outside)
+        for c, t, (y, s, d, _, _) in zip(self.space, self.taps, self.axes, strict=True):
+            s = 1 if roles[0] == "y" else s
+            slides[c] = f"{c} * {s} + {t} * {d}"
+            size[c] = f.compute(f"(s0 - {d * (y - 1) + 1}) // {s} + 1", a[1][first.index(c)])
+        if self.shifts:
+            add = (
+                f"%r = arith.add{self.wide[0]} %x0, {f.constant(1, self.element)} : {self.element}"
+            )
+            a = f.generic([a], f.filled(*a[1:]), [first, first], [add])
+
+        (x, body), (w, more) = (widened(f"%x{i}", self.element, self.wide) for i in (0, 1))
+        combine = "maximumf" if self.kind == "max" else f"add{self.wide[0]}"
+        if not self.pools:
+            body += [*more, f"%p = arith.mul{self.wide[0]} {x}, {w} : {self.wide}"]
+        body.append(f"%r = arith.{combine} %out, {x if self.pools else '%p'} : {self.wide}")
+        # The data gradient reads its weights back to front.
+        flips = {t: f"{y - 1} - {t}" for t, y in zip(self.taps, self.window, strict=True)}
+        accesses = [[slides.get(c, c) for c in first], list(second), list(last)]
+        inputs = [a, b]
+        if roles[0] == "y":
+            accesses[1] = [flips.get(c, c) for c in second]
+            inputs.append(f.filled(self.window, self.element))
+            accesses.insert(2, list(self.taps))
+        sizes = [size[c] for c in last]
+        start = f.filled(sizes, self.wide, -math.inf if self.kind == "max" else 0)
+        total = f.generic(inputs, start, accesses, body)
+
+        if self.epilogue:
+            bias, residual = f.argument([self.groups], self.wide), argument(roles[2], self.wide)
+            add, top = ("addi", "maxsi") if self.wide == "i32" else ("addf", "maximumf")
+            body = [
+                f"%b = arith.{add} %x0, %x1 : {self.wide}",
+                f"%m = arith.{top} %b, {f.constant(0, self.wide)} : {self.wide}",
+                f"%r = arith.{add} %m, %x2 : {self.wide}",
+            ]
+            total = f.generic([total, bias, residual], start, [last, "g", last, last], body)
+        if self.result() != self.wide:
+            body = [f"%r = arith.truncf %x0 : f32 to {self.element}"]
+            total = f.generic([total], f.filled(sizes, self.element), [last, last], body)
+        return f.text(total)
+
+    def result(self):
+        return self.element if self.rounds and self.element != "i8" else self.wide
+
+    def expected(self, a, b):
+        """From the definition of the forward pass, one tap at a time."""
+        x, w, y = map(self.letters, "xwy")
+        pads = list(
+            zip(self.spatial("x", self.low, 0), self.spatial("x", self.high, 0), strict=True)
+        )
+        if self.roles()[0] == "y":
+            total = np.pad(np.zeros(self.shape("x")), pads)
+        else:
+            a = (
+                np.pad(a, pads, constant_values=-math.inf if self.kind == "max" else 0)
+                + self.shifts
+            )
+            total = np.full(self.shape(self.roles()[2]), -math.inf if self.kind == "max" else 0.0)
+        rest = "".join(c for c in w if c not in self.taps)
+        for point in itertools.product(*map(range, self.window)):
+            cuts = [
+                slice(t * d, t * d + s * (o - 1) + 1, s)
+                for t, o, (_, s, d, _, _) in zip(point, self.output, self.axes, strict=True)
+            ]
+            under = tuple(self.spatial("x", cuts, slice(None)))
+            tap = tuple(point[self.taps.index(c)] if c in self.taps else slice(None) for c in w)
+            if self.kind == "weight":
+                total[tap] = np.einsum(f"{x},{y}->{rest}", a[under], b, optimize=True)
+                continue
+            weights = np.ones_like(b[tap]) if self.pools else b[tap]
+            if self.kind == "max":
+                total = np.maximum(total, a[under])
+            elif self.roles()[0] == "y":
+                total[under] += np.einsum(f"{y},{rest}->{x}", a, weights, optimize=True)
+            else:
+                total += np.einsum(f"{x},{rest}->{y}", a[under], weights, optimize=True)
+        if self.roles()[0] == "y":
+            return total[
+                tuple(
+                    slice(low, size - high)
+                    for (low, high), size in zip(pads, total.shape, strict=True)
+                )
+            ]
+        return total
+
+    def check(self, chip, flags=(), seed=0, code_object=None, edit=None):
+        """`edit` may change the two operands first."""
+        rng, roles = np.random.default_rng(seed), self.roles()
+        shapes = [self.shape(role) for role in roles[:2]]
+        shapes += [[self.groups], self.shape(roles[2])] if self.epilogue else []
+        inputs = [rng.integers(-8, 9, shape) for shape in shapes]
+        if self.element != "i8":
+            inputs = [(x / 4).astype(np.float32) for x in inputs]
+        if edit:
+            edit(*inputs[:2])
+        with np.errstate(invalid="ignore"):
+            expected = self.expected(*(x.astype(float) for x in inputs[:2]))
+        if self.epilogue:
+            bias = inputs[2].reshape([-1 if c == "g" else 1 for c in self.letters(roles[2])])
+            expected = np.maximum(expected + bias, 0) + inputs[3]
+        (actual,) = run(code_object or self.source(), chip, inputs, flags)
+        message = f"{self} on {chip} with {' '.join(flags)}"
+        np.testing.assert_array_equal(actual, round_to(expected, self.result()), message)
+
+    def check_each(self, chip, flags, sizes):
+        """Compiles once, and checks with each of several dynamic sizes."""
+        command = ["ck-compile", "-", "--target", chip, *flags, "-o", "-"]
+        code_object = subprocess.check_output(command, input=self.source().encode())
+        for size in sizes:
+            replace(self, **size).check(chip, code_object=code_object)
