@@ -92,6 +92,7 @@ void ck::addFrontEnd(OpPassManager &passes, const CompileOptions &options) {
   passes.addPass(createNormalize());
   passes.addPass(createMemRefsToTensors());
   passes.addPass(createFormKernels({options.explain}));
+  passes.addPass(createNarrowOperands());
 }
 
 void ck::addPipeline(OpPassManager &passes, const CompileOptions &options) {

@@ -58,6 +58,8 @@ static bool vanishes(Value value, function_ref<bool(Value)> isZero, int depth) {
            !isa<Float8E8M0FNUType>(getElementTypeOrSelf(op->getOperand(0)));
   if (isa<arith::AndIOp, arith::MulIOp>(op))
     return operand(0) || operand(1);
+  if (isa<arith::SubFOp, arith::SubIOp>(op))
+    return operand(0) && operand(1);
   if (isa<arith::SelectOp>(op))
     return operand(2) && (operand(0) || operand(1));
   // Zero times infinity is not zero.

@@ -30,6 +30,22 @@ static LogicalResult verifySum(FusionOp op) {
   return op.isProduct() ? success() : verifyCombiner(op, *op.getCombiner(), sum);
 }
 
+static LogicalResult verifyFactors(FusionOp op) {
+  ValueRange lhs = yielded(op.getLhsBody()), rhs = yielded(op.getRhsBody());
+  if (!canMultiply(lhs.front().getType(), rhs.front().getType()))
+    return op.emitOpError("needs lhs and rhs to yield one type, or two floats of at most 8 bits");
+  Type side = lhs.back().getType();
+  auto block = op->getAttrOfType<IntegerAttr>(scaleBlockAttrName);
+  bool isValid = block
+                     ? block.getInt() > 0 && lhs.size() == 2 && rhs.size() == 2 &&
+                           side == rhs.back().getType() && isa<Float8E8M0FNUType, Float32Type>(side)
+                     : rhs.size() == 1 && (lhs.size() == 1 || side.isInteger(2));
+  if (!isValid)
+    return op.emitOpError() << "needs lhs and rhs to yield one value, or also a scale each with "
+                            << scaleBlockAttrName << ", or lhs also a position";
+  return success();
+}
+
 LogicalResult FusionOp::verifyRegions() {
   if (getOuts().empty())
     return emitOpError("needs a view to write to");
@@ -46,12 +62,13 @@ LogicalResult FusionOp::verifyRegions() {
   }
 
   for (auto [region, views] : {std::pair(&getLhsBody(), getLhs()), {&getRhsBody(), getRhs()}})
-    if (region->empty() ? !views.empty()
-                        : !llvm::equal(region->getArgumentTypes(), elementTypes(views)) ||
-                              yielded(*region).size() != 1)
+    if (region->empty()
+            ? !views.empty()
+            : !llvm::equal(region->getArgumentTypes(), elementTypes(views)) ||
+                  yielded(*region).empty() || yielded(*region).size() > (isProduct() ? 2 : 1))
       return emitOpError("needs lhs and rhs to take an element of each view and yield one value");
-  if (isProduct() && yielded(getLhsBody()).getTypes() != yielded(getRhsBody()).getTypes())
-    return emitOpError("needs lhs and rhs to yield one type");
+  if (isProduct() && failed(verifyFactors(*this)))
+    return failure();
 
   size_t sums = isElementwise() ? 0 : 1;
   if (getBody().getNumArguments() < sums ||

@@ -155,8 +155,8 @@ std::optional<Compressed> Factor::compressed() const {
 
 void Factor::yield(ValueRange values) {
   block().back().setOperands(values);
-  for (Operation &op : llvm::make_early_inc_range(llvm::reverse(block().without_terminator())))
-    if (op.use_empty())
+  for (Operation &op : llvm::make_early_inc_range(llvm::reverse(block())))
+    if (op.use_empty() && !isa<YieldOp>(op))
       op.erase();
   for (unsigned index : llvm::reverse(llvm::seq(block().getNumArguments())))
     if (block().getArgument(index).use_empty()) {

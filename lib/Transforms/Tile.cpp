@@ -80,11 +80,14 @@ private:
       Value &count = touched[rootOf(view)];
       count = count ? elementsOf(view) + count : elementsOf(view);
     }
+    auto bytesFor = [](const Scalar &count, Type element) {
+      return isPacked(element) ? count * bitsOf(element) / 8 : count * bytesOf(element);
+    };
     Scalar bytes(builder, 0);
     for (auto [root, count] : touched)
       if (Value all = root->getResult(0); !isa<IotaOp>(root))
-        bytes = bytes + elementsOf(all).min(count) *
-                            bytesOf(cast<ViewType>(all.getType()).getElementType());
+        bytes = bytes + bytesFor(elementsOf(all).min(count),
+                                 cast<ViewType>(all.getType()).getElementType());
 
     Scalar operations = Scalar(builder, fusion.getBatch()) * fusion.getM() * fusion.getN() *
                         fusion.getK() * (fusion.isProduct() ? 2 : 0);
@@ -241,15 +244,18 @@ private:
   }
 
   /// One step of an operand. Past the end of k it holds `neutral`, whatever the region makes of the
-  /// padding.
+  /// padding. An element of the views stands for `span` k.
   Value operand(Region &region, ValueRange views, Value first, int64_t rows, Value k,
-                TypedAttr neutral) {
-    SmallVector<int64_t> shape{rows, tile.k};
+                TypedAttr neutral, unsigned result = 0, int64_t span = 1) {
+    SmallVector<int64_t> shape{rows, tile.k / span};
+    k = Scalar(builder, k) / span;
     auto loads = llvm::map_to_vector(
         views, [&](Value view) -> Value { return load(view, {batch, first, k}, shape, {1}); });
-    Value value = apply(region, loads, shape).front();
-    bool isNeutral = neutral == builder.getZeroAttr(neutral.getType()) &&
-                     vanishes(region.front().back().getOperand(0), region.front());
+    Value value = apply(region, loads, shape)[result];
+    Value scalar = region.front().back().getOperand(result);
+    bool isNeutral =
+        (neutral == builder.getZeroAttr(neutral.getType()) && vanishes(scalar, region.front())) ||
+        (result > 0 && scalar.getDefiningOp<arith::ConstantOp>());
     if (isNeutral || IndexAnalysis().of(OpFoldResult(length)).multiple() % tile.k == 0)
       return value;
 
@@ -257,8 +263,10 @@ private:
     Value iota = IotaOp::create(host, fusion.getLoc(),
                                 ViewType::get(host.getContext(), {2}, host.getI32Type(), false),
                                 ValueRange());
-    Value ones = embed(iota, builder.getAffineConstantExpr(1),
-                       {host.getIndexAttr(rows), getAsOpFoldResult(fusion.getK())});
+    ImplicitLocOpBuilder outside(fusion.getLoc(), host);
+    Value ones =
+        embed(iota, builder.getAffineConstantExpr(1),
+              {host.getIndexAttr(rows), Scalar(outside, fusion.getK()).ceilDiv(span).fold()});
     Value exists =
         arith::TruncIOp::create(builder, RankedTensorType::get(shape, builder.getI1Type()),
                                 load(ones, {Scalar(builder, 0), k}, shape, {}));
@@ -274,17 +282,51 @@ private:
     return op.getResult(0);
   }
 
+  /// Views of the first of each `span` k.
+  SmallVector<Value> everyNth(ValueRange views, int64_t span) {
+    return llvm::map_to_vector(views, [&](Value view) -> Value {
+      if (span == 1)
+        return view;
+      SmallVector<OpFoldResult> sizes = sizesOf(view);
+      sizes.back() = Scalar(builder, sizes.back()).ceilDiv(span).fold();
+      auto [type, dynamic] = typeOf(view, sizes);
+      AffineMap map = AffineMap::get(3, 0,
+                                     {builder.getAffineDimExpr(0), builder.getAffineDimExpr(1),
+                                      builder.getAffineDimExpr(2) * span},
+                                     builder.getContext());
+      return EmbedOp::create(builder, type, view, map, ValueRange(), dynamic);
+    });
+  }
+
   Value multiply() {
     Type sumType = fusion.getAccumulatorType();
     SmallVector<int64_t> shape{tile.m, tile.n};
     if (config.waves.k > 1)
       shape.insert(shape.begin(), config.waves.k);
-    TypedAttr zero =
-        builder.getZeroAttr(fusion.getLhsBody().front().back().getOperand(0).getType());
+    // An element of a sparse operand stands for two k, and a scale for a block of them.
+    auto block = fusion->getAttrOfType<IntegerAttr>(scaleBlockAttrName);
+    bool isSparse = !block && fusion.getLhsBody().front().back().getNumOperands() > 1;
+    int64_t span = block ? std::gcd(block.getInt(), tile.k / config.waves.k) : isSparse ? 2 : 1;
+    std::array sampled{everyNth(lhs, span), everyNth(rhs, block ? span : 1)};
     Value sum = loop(splat(builder.getZeroAttr(sumType), shape), [&](Value k, Value partial) {
-      Value a = operand(fusion.getLhsBody(), lhs, row, tile.m, k, zero);
-      Value b = operand(fusion.getRhsBody(), rhs, column, tile.n, k, zero);
-      return MmaOp::create(builder, a, b, partial, nullptr);
+      auto factor = [&](bool isRhs, unsigned result, bool isSampled) {
+        Region &region = fusion->getRegion(isRhs);
+        return operand(region,
+                       isSampled ? sampled[isRhs]
+                       : isRhs   ? rhs
+                                 : lhs,
+                       isRhs ? column : row, isRhs ? tile.n : tile.m, k,
+                       builder.getZeroAttr(region.front().back().getOperand(result).getType()),
+                       result, isSampled ? span : 1);
+      };
+      Value a = factor(false, 0, isSparse), b = factor(true, 0, false);
+      SmallVector<Value> sides;
+      for (int side = 0; side < (block ? 2 : isSparse); ++side)
+        sides.push_back(factor(side == 1, 1, true));
+      auto mma = MmaOp::create(builder, partial.getType(), a, b, partial, sides, nullptr);
+      if (Attribute rows = fusion->getAttr(scaleRowsAttrName))
+        mma->setAttr(scaleRowsAttrName, rows);
+      return mma;
     });
     if (config.waves.k == 1)
       return sum;

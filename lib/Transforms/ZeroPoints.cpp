@@ -6,6 +6,7 @@
 
 #include "Factor.h"
 
+#include "ck/Dialect/Fusion.h"
 #include "ck/Dialect/Passes.h"
 
 #include "mlir/IR/Matchers.h"
@@ -41,8 +42,8 @@ void ck::removeZeroPoints(Factor &lhs, Factor &rhs) {
   FusionOp fusion = lhs.fusion;
   std::array factors{&lhs, &rhs};
   std::array sides{Shifted::of(lhs.whole()), Shifted::of(rhs.whole())};
-  // A kernel that skips inserted zeros says so in an attribute, and needs them to stay zero.
-  if (!canSumBytes(fusion) || !fusion->getDiscardableAttrDictionary().empty())
+  // Phases skip inserted zeros, which must then stay zero.
+  if (!canSumBytes(fusion) || !phasesOf(fusion).empty())
     return;
   for (auto [factor, side] : llvm::zip(factors, sides))
     if (!side || (side->zero && !factor->isFixed(side->zero)))

@@ -188,5 +188,9 @@ def check(lhs, rhs, chip, sizes=(80, 96, 256), flags=(), seed=0):
     """Runs the product, and gives its source."""
     source, inputs, expected = product(lhs, rhs, *sizes, seed)
     (actual,) = run(source, chip, inputs, flags)
-    np.testing.assert_array_equal(actual, expected, f"{lhs} by {rhs}, {sizes} on {chip} {flags}")
+    # Unsigned bytes can make sums too long for f32.
+    largest = np.abs(expected).max() if actual.dtype == np.float32 else 0
+    slack = largest * 2**-22 * (largest > 2**20)
+    what = f"{lhs} by {rhs}, {sizes} on {chip} {flags}"
+    np.testing.assert_allclose(actual, expected, rtol=0, atol=slack, err_msg=what)
     return source

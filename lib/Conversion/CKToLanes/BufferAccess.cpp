@@ -116,7 +116,7 @@ BufferAccess::Operands BufferAccess::operandsFor(const VectorAccess &access, Val
 static int64_t cacheBits(const Chip &chip, bool coherent, bool isStore) {
   if (!coherent)
     return 0;
-  bool hasScopes = chip.generation != Generation::CDNA2 && chip.generation != Generation::RDNA3;
+  bool hasScopes = chip.generation > Generation::CDNA2 && chip.generation != Generation::RDNA3;
   return hasScopes ? 16 : isStore ? 0 : 1;
 }
 
@@ -257,10 +257,10 @@ void BufferAccess::atomicAdd(const VectorAccess &access, Value data) {
   LaneTile elements(builder, std::ssize(access.registers));
   elements.set(elements.runs(elements.size()).front(), data);
   for (int64_t i = 0; i < elements.size(); ++i) {
-    if (!element.isF32()) {
+    if (!element.isF32() || lane.setup.chip.generation < Generation::CDNA1) {
       lane.guarded(scalars.holds(access.address.bounds), [&] {
         LLVM::AtomicRMWOp::create(
-            builder, element.isF64() ? LLVM::AtomicBinOp::fadd : LLVM::AtomicBinOp::add,
+            builder, isa<FloatType>(element) ? LLVM::AtomicBinOp::fadd : LLVM::AtomicBinOp::add,
             lane.advance(pointer, scalars.emit((access.address.offset + i) * bytes, 64)),
             elements.get(i), LLVM::AtomicOrdering::monotonic, "agent");
         return Value();

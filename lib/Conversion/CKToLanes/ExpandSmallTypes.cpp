@@ -54,6 +54,22 @@ public:
                               : result;
   }
 
+  /// For a bf16 product. Null unless it is of a small float and an E8M0.
+  Value scaling() {
+    auto narrow = [](Value factor) {
+      auto extension = factor.getDefiningOp<arith::ExtFOp>();
+      return extension && isSmall(extension.getIn().getType()) ? extension.getIn() : Value();
+    };
+    auto isScale = [](Value factor) {
+      return isa<Float8E8M0FNUType>(getElementTypeOrSelf(factor));
+    };
+    Value value = narrow(op->getOperand(0)), scales = narrow(op->getOperand(1));
+    if (!element.isBF16() || !value || !scales || isScale(value) == isScale(scales))
+      return {};
+    return isScale(value) ? scaleSmall(words, chip, scales, value)
+                          : scaleSmall(words, chip, value, scales);
+  }
+
   /// For a bitcast to or from small elements. Null if it can stay.
   Value reinterpretation() {
     Value source = withoutBitcasts(op->getOperand(0));
@@ -144,6 +160,8 @@ void ck::expandSmallTypes(Operation *root, const Chip &chip) {
   SmallVector<Operation *> ops = touchingSmall();
   if (ops.empty())
     return;
+  for (arith::MulFOp product : opsUnder<arith::MulFOp>(root))
+    replace(product, Expander(product, chip).scaling());
   for (Operation *op : ops)
     if (Expander::multiplies(op))
       Expander(op, chip).packOperands();

@@ -31,7 +31,8 @@ Value ck::withoutBitcasts(Value value) {
 }
 
 Value ck::bitcast(ImplicitLocOpBuilder &builder, Value value, Type type) {
-  value = withoutBitcasts(value);
+  if (value.getType() != type)
+    value = withoutBitcasts(value);
   if (value.getType() == type)
     return value;
   if (Type from = withoutSmallFloats(value.getType()); from != value.getType())

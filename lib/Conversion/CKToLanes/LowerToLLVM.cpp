@@ -76,6 +76,18 @@ void rotate(scf::ForOp loop) {
   loop.erase();
 }
 
+/// The back end adds f16 two at a time, but subtracts them one by one.
+void subtractInPairs(arith::SubFOp op) {
+  if (!isa<VectorType>(op.getType()) || !getElementTypeOrSelf(op).isF16())
+    return;
+  ImplicitLocOpBuilder builder(op.getLoc(), op);
+  Value minusOne = arith::ConstantOp::create(
+      builder, DenseElementsAttr::get(cast<VectorType>(op.getType()), builder.getF16FloatAttr(-1)));
+  op.replaceAllUsesWith(
+      math::FmaOp::create(builder, op.getRhs(), minusOne, op.getLhs()).getResult());
+  op.erase();
+}
+
 /// Whether the accumulators must go in CDNA's second bank of registers. They are better off in the
 /// first if all fits there, since other instructions cannot read the second.
 bool needsAccumulationRegisters(LLVM::LLVMFuncOp function, const KernelSetup &setup) {
@@ -141,6 +153,7 @@ struct LowerToLLVM : ck::impl::LowerToLLVMBase<LowerToLLVM> {
             builder.getArrayAttr(builder.getStrArrayAttr({"amdgpu-agpr-alloc", "0"})));
       function.walk(lowerBarrier);
       function.walk(rotate);
+      function.walk(subtractInPairs);
       function.walk([](Operation *op) { op->removeAttr(cyclesAttrName); });
       separateCopies(function);
       function->removeAttr("config");

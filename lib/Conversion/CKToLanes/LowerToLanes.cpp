@@ -32,6 +32,38 @@ std::string packedBytes(ElementsAttr value) {
   return bytes;
 }
 
+/// A scale that is fetched ahead is one value in many of a tile's registers. A loop carries it
+/// once.
+void carryOnce(scf::ForOp loop) {
+  DenseMap<std::pair<Value, Value>, unsigned> first;
+  llvm::BitVector repeats(loop.getNumResults());
+  SmallVector<Value> kept;
+  for (auto [index, initial, next] : llvm::enumerate(loop.getInitArgs(), loop.getYieldedValues())) {
+    auto [earlier, isNew] = first.try_emplace({initial, next}, index);
+    if (isNew) {
+      kept.push_back(initial);
+      continue;
+    }
+    repeats.set(index);
+    loop.getRegionIterArg(index).replaceAllUsesWith(loop.getRegionIterArg(earlier->second));
+    loop.getResult(index).replaceAllUsesWith(loop.getResult(earlier->second));
+  }
+  if (repeats.none())
+    return;
+  OpBuilder builder(loop);
+  auto shorter = scf::ForOp::create(builder, loop.getLoc(), loop.getLowerBound(),
+                                    loop.getUpperBound(), loop.getStep(), kept);
+  shorter->setAttrs(loop->getAttrs());
+  shorter.getRegion().takeBody(loop.getRegion());
+  shorter.getBody()->getTerminator()->eraseOperands(repeats);
+  shorter.getBody()->eraseArguments([&](BlockArgument argument) {
+    return argument.getArgNumber() > 0 && repeats[argument.getArgNumber() - 1];
+  });
+  for (unsigned next = 0; unsigned index : repeats.flip().set_bits())
+    loop.getResult(index).replaceAllUsesWith(shorter.getResult(next++));
+  loop.erase();
+}
+
 class Outliner {
 public:
   explicit Outliner(gpu::GPUModuleOp module) : module(module), symbols(module) {}
@@ -62,6 +94,7 @@ public:
       return failure();
     lane.finishReads();
     LLVM::ReturnOp::create(lane.builder, ValueRange());
+    function.walk(carryOnce);
     eraseDeadOps(function);
 
     builder.setInsertionPoint(kernel);

@@ -28,12 +28,19 @@ struct Bits {
   Bits apply(auto other) const {
     return {builder, Op::create(*builder, value, like(other).value)};
   }
+  /// The back end would take a vector of i16 apart.
+  template <typename Op>
+  Bits onWords(auto other) const {
+    auto words = [&](Bits bits) { return bitcast(*builder, bits.value, asWords(value.getType())); };
+    return {builder, bitcast(*builder, Op::create(*builder, words(*this), words(like(other))),
+                             value.getType())};
+  }
   Bits operator+(auto other) const { return apply<arith::AddIOp>(other); }
   Bits operator-(auto other) const { return apply<arith::SubIOp>(other); }
   Bits operator*(auto other) const { return apply<arith::MulIOp>(other); }
-  Bits operator&(auto other) const { return apply<arith::AndIOp>(other); }
-  Bits operator|(auto other) const { return apply<arith::OrIOp>(other); }
-  Bits operator^(auto other) const { return apply<arith::XOrIOp>(other); }
+  Bits operator&(auto other) const { return onWords<arith::AndIOp>(other); }
+  Bits operator|(auto other) const { return onWords<arith::OrIOp>(other); }
+  Bits operator^(auto other) const { return onWords<arith::XOrIOp>(other); }
   Bits operator<<(auto other) const { return apply<arith::ShLIOp>(other); }
   Bits operator>>(auto other) const { return apply<arith::ShRUIOp>(other); }
   /// The difference, or zero if that would be negative.
@@ -106,10 +113,8 @@ Value integersToHalves(Words &words, Value value, bool isSigned) {
   unsigned width = getElementTypeOrSelf(value).getIntOrFloatBitWidth();
   unsigned sign = isSigned ? 1U << (width - 1) : 0;
   Bits bits{&words.builder, words.halves(value, /*atTop=*/false)};
-  if (width < 8)
-    bits = bits & llvm::maskTrailingOnes<unsigned>(width);
-  return withConstant<arith::SubFOp>(
-      words.builder, (bits ^ (0x6400 | sign)).as(words.builder.getF16Type()), 1024 + sign);
+  return withConstant<arith::AddFOp>(
+      words.builder, (bits ^ (0x6400 | sign)).as(words.builder.getF16Type()), -1024.0 - sign);
 }
 
 Value scalesToFloats(ImplicitLocOpBuilder &builder, Value value) {
@@ -121,8 +126,10 @@ Value scalesToFloats(ImplicitLocOpBuilder &builder, Value value) {
       .as(builder.getF32Type());
 }
 
-/// Null if the chip has no instruction for it. The result may be f32 in place of `element`.
-Value widenNatively(Words &words, const Chip &chip, Value value, Type element) {
+/// Null if the chip has no instruction for it. The result may be f32 in place of `element`. On
+/// CDNA4, each pair is multiplied by the power of two that `scaleOf` gives for its first element.
+Value widenNatively(Words &words, const Chip &chip, Value value, Type element,
+                    function_ref<Value(int64_t)> scaleOf = nullptr) {
   ImplicitLocOpBuilder &builder = words.builder;
   Type from = getElementTypeOrSelf(value);
   StringRef name = isa<FloatType>(from) ? mnemonicOf(chip, from) : "";
@@ -140,7 +147,8 @@ Value widenNatively(Words &words, const Chip &chip, Value value, Type element) {
         words.locate(value, i * bits, std::min<int64_t>(2, count - i) * bits), 2 * bits);
     SmallVector<Value> operands{pair.word};
     if (scales)
-      operands.push_back(arith::ConstantOp::create(builder, builder.getF32FloatAttr(1)));
+      operands.push_back(scaleOf ? scaleOf(i)
+                                 : arith::ConstantOp::create(builder, builder.getF32FloatAttr(1)));
     operands.push_back(
         arith::ConstantIntOp::create(builder, pair.shift / (2 * bits), bits == 4 ? 32 : 1));
     result.set({i, i + 1}, words.call(intrinsic, vectorOf(2, element), operands));
@@ -242,6 +250,28 @@ Value ck::widenSmall(Words &words, const Chip &chip, Value value, Type element, 
                                         : integersToHalves(words, value, isSigned),
                    elementsIn(value.getType()));
   return recast(words, wide, element);
+}
+
+Value ck::scaleSmall(Words &words, const Chip &chip, Value value, Value scales) {
+  ImplicitLocOpBuilder &builder = words.builder;
+  Type single = builder.getF32Type(), brain = builder.getBF16Type();
+  Words::Field first = words.locate(scales, 0, 8);
+  bool isUniform = llvm::all_of(llvm::seq(elementsIn(scales.getType())), [&](int64_t i) {
+    Words::Field field = words.locate(scales, 8 * i, 8);
+    return field.word == first.word && field.shift == first.shift;
+  });
+  if (isUniform && chip.generation == Generation::CDNA4) {
+    // The instruction reads nothing of its scale but the exponent.
+    Value power = (Bits{&builder, words.aligned(first, 32).word} << 23).as(single);
+    if (Value result = widenNatively(words, chip, value, brain, [&](int64_t) { return power; }))
+      return result;
+  }
+  Value factors = scalesToFloats(builder, isUniform ? firstOf(builder, scales, 1) : scales);
+  if (factors.getType() != retyped(value, single))
+    factors = vector::BroadcastOp::create(builder, retyped(value, single), factors);
+  return recast(
+      words, arith::MulFOp::create(builder, widenSmall(words, chip, value, single, true), factors),
+      brain);
 }
 
 Value ck::roundToSmall(Words &words, const Chip &chip, Value value, FloatType element) {

@@ -11,6 +11,9 @@ namespace ck {
 mlir::Value widenSmall(Words &words, const Chip &chip, mlir::Value value, mlir::Type element,
                        bool isSigned);
 
+/// Small floats times E8M0 scales, as bf16. Only a denormal product is not exact.
+mlir::Value scaleSmall(Words &words, const Chip &chip, mlir::Value value, mlir::Value scales);
+
 /// Rounds wider floats to nearest even. What is out of range becomes infinity, else NaN, else the
 /// largest number, whichever `element` has. Without a NaN, a NaN becomes zero.
 mlir::Value roundToSmall(Words &words, const Chip &chip, mlir::Value value,

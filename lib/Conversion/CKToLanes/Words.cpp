@@ -155,7 +155,16 @@ Value Words::halves(Value value, bool atTop) {
   auto inByte = [&](int64_t index) {
     Field field = locate(value, std::min(index, count - 1) * bits, bits);
     int64_t gap = -(field.shift + bits) & 7;
-    return atTop ? Field{shifted(field.word, gap), field.shift + gap, bits} : aligned(field, 8);
+    if (atTop)
+      return Field{shifted(field.word, gap), field.shift + gap, bits};
+    field = aligned(field, 8);
+    Value &clean = masked[{field.word, bits}];
+    if (!clean)
+      clean = bits == 8 ? field.word
+                        : arith::AndIOp::create(
+                              builder, field.word,
+                              constant(llvm::maskTrailingOnes<uint32_t>(bits) * 0x01010101));
+    return Field{clean, field.shift, bits};
   };
   SmallVector<Value> words;
   for (int64_t index = 0; index < count; index += 2) {

@@ -29,8 +29,8 @@ public:
 
   /// All of `value`'s bits, as `type`.
   mlir::Value repack(mlir::Value value, mlir::Type type);
-  /// An i16 for each element, and one more if their number is odd. The element is at the top of the
-  /// high byte or the bottom of the low one, and the other byte is zero.
+  /// An i16 for each element, and one more if their number is odd. The element is at the bottom,
+  /// with zeros above it, or at the top, with zeros in the low byte.
   mlir::Value halves(mlir::Value value, bool atTop);
   /// The elements of `type`, from words that are full of them.
   mlir::Value unite(llvm::ArrayRef<mlir::Value> words, mlir::Type type);
@@ -48,7 +48,7 @@ private:
   /// To the right if `amount` is negative.
   mlir::Value shifted(mlir::Value word, int64_t amount);
 
-  llvm::DenseMap<std::pair<mlir::Value, int64_t>, mlir::Value> extracted, shifts;
+  llvm::DenseMap<std::pair<mlir::Value, int64_t>, mlir::Value> extracted, shifts, masked;
 };
 
 /// One for a scalar.
