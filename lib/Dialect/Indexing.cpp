@@ -15,13 +15,14 @@ using namespace ck;
 SmallVector<OpFoldResult> ck::sizesOf(Value view) {
   ValueRange dynamic;
   llvm::TypeSwitch<Operation *>(view.getDefiningOp())
-      .Case<BufferOp, IotaOp, EmbedOp, PadOp, MergeOp>([&](auto op) { dynamic = op.getSizes(); });
+      .Case<BufferOp, IotaOp, EmbedOp, PadOp, MergeOp, GatherOp>(
+          [&](auto op) { dynamic = op.getSizes(); });
   return getMixedValues(cast<ViewType>(view.getType()).getShape(), dynamic, view.getContext());
 }
 
 Operation *ck::rootOf(Value view) {
   Operation *op = view.getDefiningOp();
-  return isa<EmbedOp, PadOp, MergeOp>(op) ? rootOf(op->getOperand(0)) : op;
+  return isa<EmbedOp, PadOp, MergeOp, GatherOp>(op) ? rootOf(op->getOperand(0)) : op;
 }
 
 std::optional<int64_t> ck::dimensionOf(Operation *op) {
@@ -154,6 +155,8 @@ Transform IndexAnalysis::transformOf(Operation *op, const Coordinates &shape,
         size = Interval::unbounded;
     return result;
   }
+  if (auto gather = dyn_cast<GatherOp>(op))
+    return Gather{&viewOf(gather.getTable()), unknown({gather.getTable()}, {0, 1}), below.front()};
   if (auto merge = dyn_cast<MergeOp>(op)) {
     Merge result;
     const Index *next = below.begin();

@@ -154,6 +154,7 @@ int64_t Index::evaluate(llvm::function_ref<int64_t(const Atom &)> variable) cons
     int64_t a = atom.lhs.evaluate(variable), b = atom.rhs.evaluate(variable);
     switch (atom.kind) {
     case Kind::Variable:
+    case Kind::Lookup:
       return variable(atom);
     case Kind::Product:
       return a * b;
@@ -362,6 +363,9 @@ Index IndexContext::operation(Kind kind, const Index &lhs, const Index &rhs) {
   case Kind::Remainder:
     atom.multiple = std::gcd(lhs.multiple(), rhs.multiple());
     atom.range = {0, std::max<int64_t>(std::min(a.max, b.max - atom.multiple), 0)};
+    break;
+  case Kind::Lookup:
+    atom.range = {0, INT32_MAX};
     break;
   case Kind::Carry:
     atom.range = {0, 1};

@@ -113,6 +113,21 @@ Position lower(const Merge &merge, const Position &point, Address &) {
   return result;
 }
 
+Position lower(const Gather &gather, const Position &point, Address &address) {
+  Coordinates entry;
+  for (size_t i = 0; i < gather.table->shape.size(); ++i)
+    entry.push_back(point[i].value);
+  Address place = gather.table->resolve(entry);
+  Index found = gather.memory.terms().front().atom->context->operation(Atom::Kind::Lookup,
+                                                                       place.offset, gather.memory);
+  for (const Bound &bound : place.bounds)
+    address.require(bound);
+  address.require({found, gather.size});
+  Position result{{found}};
+  result.append(point.begin() + entry.size(), point.end());
+  return result;
+}
+
 Position lower(const Swizzle &swizzle, const Position &point, Address &) {
   Coordinates values;
   for (const Coordinate &coordinate : point)

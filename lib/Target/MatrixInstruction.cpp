@@ -194,7 +194,8 @@ bool MatrixInstruction::fits(const Distribution &lhsTile, const Distribution &rh
                                    own[side].locate<int64_t>(Holder::Register, point), 2);
     };
     for (int64_t i = 0; i < std::max({m, n, k}); ++i) {
-      Point at{i % m, i % n};
+      // Off the diagonal, or a transposed result would pass.
+      Point at{i % m, (i + 1) % n};
       Point sum = resultTile.position(wave, own[2].locate<int64_t>(Holder::Lane, at),
                                       own[2].locate<int64_t>(Holder::Register, at), resultRank);
       Point a = factor(0, at[0], i % k / spread), b = factor(1, at[1], i % k);

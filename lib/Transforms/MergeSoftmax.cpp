@@ -12,10 +12,10 @@ SoftmaxMerger::SoftmaxMerger(ImplicitLocOpBuilder &host, const KernelSetup &setu
                              int64_t workers, int64_t parts)
     : loop(loop), workers(workers), parts(parts),
       group(parts <= mostInOneLevel ? parts : static_cast<int64_t>(std::ceil(std::sqrt(parts)))) {
-  int64_t registers = 0;
+  int64_t registers = 0, count = workers + (group < parts ? 2 * (workers / group + 1) : 0);
   for (Type type : loop.getResultTypes()) {
     auto tile = cast<RankedTensorType>(type);
-    slots.push_back(allocateWorkspace(host, workers * tile.getNumElements(), tile.getElementType(),
+    slots.push_back(allocateWorkspace(host, count * tile.getNumElements(), tile.getElementType(),
                                       /*zeroed=*/false));
     registers += llvm::divideCeilSigned(tile.getNumElements(), setup.threads());
   }
@@ -25,8 +25,8 @@ SoftmaxMerger::SoftmaxMerger(ImplicitLocOpBuilder &host, const KernelSetup &setu
       group, llvm::divideCeilSigned(group, std::clamp<int64_t>(100 / registers, 1, 10)));
 }
 
-SoftmaxMerger::Values SoftmaxMerger::collect(ImplicitLocOpBuilder &builder, const Contributors &all,
-                                             int64_t spacing) const {
+SoftmaxMerger::Values SoftmaxMerger::collect(ImplicitLocOpBuilder &builder,
+                                             const Contributors &all) const {
   auto filled = [&](Type type, float number) -> Value {
     return arith::ConstantOp::create(builder,
                                      DenseElementsAttr::get(cast<ShapedType>(type), number));
@@ -45,8 +45,7 @@ SoftmaxMerger::Values SoftmaxMerger::collect(ImplicitLocOpBuilder &builder, cons
       Value isThere = position.lessThan(all.count);
       Values &part = parts.emplace_back();
       for (auto [type, memory] : llvm::zip(state.getTypes(), slots))
-        part.push_back(
-            CollectOp::create(builder, type, memory, all.first + position * spacing, isThere));
+        part.push_back(CollectOp::create(builder, type, memory, all.first + position, isThere));
       part[0] = arith::SelectOp::create(builder, isThere, part[0], lowest);
       top = arith::MaxNumFOp::create(builder, top, part[0]);
     }
@@ -66,20 +65,20 @@ SoftmaxMerger::Values SoftmaxMerger::collect(ImplicitLocOpBuilder &builder, cons
 }
 
 SoftmaxMerger::Values SoftmaxMerger::mergeLevel(ImplicitLocOpBuilder &builder, Values state,
-                                                const Contributors &all, int64_t spacing) const {
+                                                const Contributors &all) const {
   Value isAlive = state.pop_back_val();
   Value isShared = arith::AndIOp::create(builder, isAlive, Scalar(builder, 1).lessThan(all.count));
   Value isLast = when(
       builder, isShared,
       [&]() -> Values {
         for (auto [tile, memory] : llvm::zip(state, slots))
-          PublishOp::create(builder, tile, memory, all.first + all.position * spacing);
+          PublishOp::create(builder, tile, memory, all.first + all.position);
         return {arriveAt(builder, counters, all.tile, all.count)};
       },
       isAlive)[0];
   state = when(
       builder, arith::AndIOp::create(builder, isShared, isLast),
-      [&] { return collect(builder, all, spacing); }, state);
+      [&] { return collect(builder, all); }, state);
   state.push_back(isLast);
   return state;
 }
@@ -89,12 +88,13 @@ SmallVector<Value> SoftmaxMerger::merge(ImplicitLocOpBuilder &builder,
   Values state = loop.getResults();
   state.push_back(all.position.lessThan(all.count));
   if (group == parts)
-    return mergeLevel(builder, state, {all.first, all.count, all.position, all.first}, 1);
-  // A group's total goes in the slot of its first member, which has been read by then.
+    return mergeLevel(builder, state, {all.first, all.count, all.position, all.first});
+  // The groups' totals have slots of their own, after those of the parts.
   Scalar own = all.position / group, skipped = own * group, first = all.first + skipped;
   state = mergeLevel(
       builder, state,
-      {first, (all.count.max(skipped) - skipped).min(group), all.position % group, first}, 1);
-  return mergeLevel(builder, state, {all.first, all.count.ceilDiv(group), own, all.first + workers},
-                    group);
+      {first, (all.count.max(skipped) - skipped).min(group), all.position % group, first});
+  return mergeLevel(
+      builder, state,
+      {all.first / group * 2 + workers, all.count.ceilDiv(group), own, all.first + workers});
 }

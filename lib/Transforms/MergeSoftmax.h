@@ -25,11 +25,10 @@ public:
 
 private:
   using Values = llvm::SmallVector<mlir::Value>;
-  /// `all.tile` is the counter, and slots are `spacing` apart.
-  Values mergeLevel(mlir::ImplicitLocOpBuilder &builder, Values state, const Contributors &all,
-                    int64_t spacing) const;
-  Values collect(mlir::ImplicitLocOpBuilder &builder, const Contributors &all,
-                 int64_t spacing) const;
+  /// `all.tile` is the counter, and `all.first` the first slot.
+  Values mergeLevel(mlir::ImplicitLocOpBuilder &builder, Values state,
+                    const Contributors &all) const;
+  Values collect(mlir::ImplicitLocOpBuilder &builder, const Contributors &all) const;
 
   mutable mlir::scf::ForOp loop;
   int64_t workers, parts, group, batch;

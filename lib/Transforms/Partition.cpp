@@ -4,14 +4,16 @@
 // computes each. The rest are shared among workers, either by cutting each into equal parts
 // (split-K) or by laying their steps end to end and cutting that line into equal parts (Stream-K).
 
-#include "Combine.h"
+#include "MergeSoftmax.h"
 #include "Sums.h"
 
+#include "ck/Dialect/Attention.h"
 #include "ck/Dialect/Indexing.h"
 
 #include "mlir/Analysis/SliceAnalysis.h"
 #include "mlir/IR/IRMapping.h"
 #include "mlir/IR/Matchers.h"
+#include "mlir/Transforms/RegionUtils.h"
 
 namespace ck {
 #define GEN_PASS_DEF_PARTITION
@@ -78,7 +80,14 @@ public:
   }
 
   LogicalResult run() {
-    if (config.partition == PartitionKind::SplitK || config.partition == PartitionKind::StreamK) {
+    bool shares =
+        config.partition == PartitionKind::SplitK || config.partition == PartitionKind::StreamK;
+    auto loops = kernel.getOps<scf::ForOp>();
+    auto softmax =
+        llvm::find_if(loops, [](scf::ForOp loop) { return loop->hasAttr(softmaxAttrName); });
+    if (shares && softmax != loops.end()) {
+      splitKeys(*softmax);
+    } else if (shares) {
       std::optional<SharedLoop> shared = findSharedLoop(kernel);
       if (!shared)
         return emitError(kernel.getLoc(),
@@ -229,20 +238,50 @@ private:
       end = Scalar(builder, end).min(shared.ownEnd);
     loop.setUpperBound(end);
 
-    // The rest of the program runs in the workgroup that ends up with the total.
-    Operation *last = shared.sum.getDefiningOp();
-    Block *block = last->getBlock();
+    combineAfter(shared.sum.getDefiningOp(), shared.sum, [&]() -> SmallVector<Value> {
+      Combiner::Outcome outcome = combiner.combine(builder, shared.sum, item.contributors);
+      return {outcome.total, outcome.isLast};
+    });
+  }
+
+  /// Split-KV. Each tile has its own range of keys, and so it is cut inside the kernel.
+  void splitKeys(scf::ForOp loop) {
+    // With a dynamic number of tiles, the parts fill one round at most.
+    Scalar splits = number(config.splits);
+    if (!tiles.constant())
+      splits = splits.min(number(config.workgroups) / tiles.max(1)).max(1);
+    SoftmaxMerger merger(builder, setup, loop,
+                         (tiles * splits).constant().value_or(config.workgroups), config.splits);
+    Scalar count = tiles * splits, worker = byChiplet(launch(count), count);
+    Scalar tile = worker / splits, part = worker % splits;
+    place(tile);
+
+    builder.setInsertionPoint(loop);
+    Scalar from(builder, loop.getLowerBound()), to(builder, loop.getUpperBound());
+    Scalar unit = Scalar(builder, loop.getStep()) * config.unroll();
+    Scalar units = (to.max(from) - from).ceilDiv(unit), parts = units.min(splits).max(1);
+    // A part with nothing to do starts past the end, where its one step is wholly masked.
+    EvenCut cut(units, splits);
+    loop.setLowerBound(from + cut.start(part) * unit);
+    loop.setUpperBound((from + cut.start(part + 1) * unit).min(to));
+    combineAfter(loop, loop.getResults(),
+                 [&] { return merger.merge(builder, {tile * splits, parts, part, tile}); });
+  }
+
+  /// Replaces `partials`, which `last` gives, by their totals. The rest of the program runs in the
+  /// workgroup that ends up with them, which `combine` says last.
+  void combineAfter(Operation *last, ValueRange partials,
+                    function_ref<SmallVector<Value>()> combine) {
     SmallVector<Operation *> rest;
     for (Operation *op = last->getNextNode(); op && !isa<scf::YieldOp>(op); op = op->getNextNode())
       rest.push_back(op);
-    SmallVector<OpOperand *> uses(llvm::make_pointer_range(shared.sum.getUses()));
-    builder.setInsertionPoint(block, std::next(last->getIterator()));
-    Combiner::Outcome outcome = combiner.combine(builder, shared.sum, item.contributors);
-    auto finish = scf::IfOp::create(builder, outcome.isLast, /*withElseRegion=*/false);
+    builder.setInsertionPoint(last->getBlock(), std::next(last->getIterator()));
+    SmallVector<Value> totals = combine();
+    auto finish = scf::IfOp::create(builder, totals.back(), /*withElseRegion=*/false);
     for (Operation *op : rest)
       op->moveBefore(finish.thenYield());
-    for (OpOperand *use : uses)
-      use->set(outcome.total);
+    for (auto [partial, total] : llvm::zip(partials, totals))
+      replaceAllUsesInRegionWith(partial, total, finish.getThenRegion());
   }
 
   Item splitK(const Scalar &id, const Scalar &whole, const Scalar &count, const Scalar &splits,

@@ -7,17 +7,22 @@
 // The loop is unrolled until every register set and buffer is back in its first role, so that no
 // value is copied and every LDS address is fixed.
 //
+// In a chain, the fills go between the first products and the last, where no matrix instruction has
+// to wait for the barriers. The buffers of the first products are then filled one more step early.
+//
 // Upstream's `pipelineForLoop` is not used: it rotates values by copying them, and peels an
 // epilogue.
 
 #include "Sums.h"
 
+#include "ck/Dialect/Attention.h"
 #include "ck/Dialect/Fusion.h"
 #include "ck/Dialect/Indexing.h"
 #include "ck/Dialect/Scalar.h"
 #include "ck/Schedule/KernelSetup.h"
 
 #include "mlir/IR/IRMapping.h"
+#include "mlir/Transforms/RegionUtils.h"
 
 namespace ck {
 #define GEN_PASS_DEF_PREFETCH
@@ -32,7 +37,8 @@ namespace {
 class Pipeliner {
 public:
   Pipeliner(scf::ForOp loop, const Config &config)
-      : loop(loop), builder(loop.getLoc(), loop), sums(onlySums(loop)),
+      : loop(loop), builder(loop.getLoc(), loop), chains(isChain(loop)),
+        sums(chains || onlySums(loop)),
         // Only a sum can take the idle steps that round its length up to whole trips.
         prefetch(sums ? config.prefetch : 1), buffers(sums ? config.buffers : 1) {}
 
@@ -53,8 +59,12 @@ public:
             builder.clone(*bufferOf(fill).getDefiningOp())->getResult(0));
 
     // The prologue is the loop's own body, run at the positions before the first.
-    for (int64_t offset = -prefetch - buffers; offset < 0; ++offset)
+    for (int64_t offset = -prefetch - buffers - chains; offset < 0; ++offset)
       emitStep(offset);
+    if (chains && !early.empty())
+      BarrierOp::create(builder, llvm::any_of(fills, llvm::IsaPred<CopyOp>)
+                                     ? builder.getI64IntegerAttr(0)
+                                     : nullptr);
     carried = loop.getInitArgs();
     // An empty sum takes one idle trip, and so no branch has to lead around the loop.
     Value end = sums ? Scalar(builder, steps).max(1) : steps;
@@ -85,7 +95,8 @@ private:
     return isa<CopyOp>(fill) ? cast<CopyOp>(fill).getBuffer() : cast<StoreOp>(fill).getView();
   }
   int64_t leadOf(Operation *fill) const {
-    return isa<CopyOp>(fill) ? buffers - 1 : std::min<int64_t>(buffers - 1, 1);
+    return (isa<CopyOp>(fill) ? buffers - 1 : std::min<int64_t>(buffers - 1, 1)) +
+           early.contains(fill);
   }
 
   /// Whether `value` can be computed for any step, without running the steps before it.
@@ -102,6 +113,8 @@ private:
     for (Operation &op : *body) {
       auto store = dyn_cast<StoreOp>(op);
       auto load = dyn_cast<LoadOp>(op);
+      if (chains && isa<scf::IfOp>(op))
+        continue;
       if (op.getNumRegions() > 0 || isa<BarrierOp, ArriveOp, PublishOp, CollectOp>(op))
         return false;
       writesGlobally |= store && !store.getView().getType().getInLds();
@@ -120,12 +133,23 @@ private:
                        [&](Value operand) { return operand == shared || isIndependent(operand); }))
         fills.insert(writes[0]);
     }
+    for (auto mma : body->getOps<MmaOp>())
+      if (chains && !extendsSum(mma))
+        lastScores = mma;
+    for (Operation *fill : fills)
+      if (lastScores && llvm::all_of(bufferOf(fill).getUsers(), [&](Operation *user) {
+            return user->isBeforeInBlock(lastScores);
+          }))
+        early.insert(fill);
+
     // A load is fetched ahead if a single stage wants it.
     DenseSet<Operation *> forFills, forRest;
     for (Operation &op : llvm::reverse(*body)) {
       for (Operation *user : op.getUsers()) {
         if (fills.contains(user) || forFills.contains(user))
           forFills.insert(&op);
+        if (early.contains(user) && independent.contains(&op))
+          early.insert(&op);
         if (!fills.contains(user) &&
             (!independent.contains(user) || forRest.contains(user) || isa<scf::YieldOp>(user)))
           forRest.insert(&op);
@@ -169,6 +193,9 @@ private:
     if (sums)
       step = offset > 0 ? position(offset - 1)
                         : (Scalar(builder, steps).max(1) - 1).where(step.equals(0), step - 1);
+    // A chain masks its idle steps itself, since they lie past its end.
+    if (chains && canIdle && (offset < std::lcm(prefetch, buffers)))
+      step = step.where(position(offset).lessThan(steps), position(offset));
     mapping.map(loop.getInductionVar(), Value(step * loop.getStep() + loop.getLowerBound()));
     for (auto &[buffer, instances] : copies)
       mapping.map(buffer, instances[offset % buffers]);
@@ -186,8 +213,9 @@ private:
   /// The dimensions of `view` that end no sooner than the loop, which steps along them.
   SmallVector<int64_t> steppedDims(Value view, ValueRange origin, ArrayRef<int64_t> tile) {
     SmallVector<OpFoldResult> ends{getAsOpFoldResult(loop.getUpperBound())};
-    if (auto min = loop.getUpperBound().getDefiningOp<arith::MinUIOp>())
-      ends = getAsOpFoldResult(min.getOperands());
+    for (size_t i = 0; i < ends.size(); ++i)
+      if (auto end = dyn_cast<Value>(ends[i]); end && end.getDefiningOp<arith::MinUIOp>())
+        ends.append(getAsOpFoldResult(end.getDefiningOp()->getOperands()));
     SmallVector<int64_t> dims;
     SmallVector<OpFoldResult> sizes = sizesOf(view);
     size_t leading = origin.size() - tile.size();
@@ -221,7 +249,7 @@ private:
       return load && !loop.isDefinedOutsideOfLoop(value) && !load.getOther() &&
              (independent.contains(load) || copies.contains(load.getView()));
     };
-    if (canIdle && !vanishes(original, isSilent))
+    if (canIdle && !chains && !vanishes(original, isSilent))
       operand.set(arith::SelectOp::create(builder, position(offset).lessThan(steps), operand.get(),
                                           zeroTile(builder, original.getType())));
   }
@@ -229,10 +257,14 @@ private:
   Operation *cloneAt(Operation *op, int64_t offset) {
     for (Value operand : op->getOperands())
       valueAt(operand, offset);
+    visitUsedValuesDefinedAbove(op->getRegions(),
+                                [&](OpOperand *use) { valueAt(use->get(), offset); });
     Operation *clone = builder.clone(*op, mappingAt(offset));
     OpBuilder::InsertionGuard restore(builder);
     builder.setInsertionPoint(clone);
-    if (auto load = dyn_cast<LoadOp>(op); load && independent.contains(op))
+    if (auto load = dyn_cast<LoadOp>(op);
+        load && independent.contains(op) &&
+        !(chains && isa<IotaOp>(rootOf(load.getView())) && !load.getInterior().empty()))
       guard(load, cast<LoadOp>(clone), shapeOf(load), offset);
     if (auto copy = dyn_cast<CopyOp>(op))
       guard(copy, cast<CopyOp>(clone), copy.getBuffer().getType().getShape(), offset);
@@ -246,14 +278,14 @@ private:
 
   void takeFetched(bool forFills, int64_t offset) {
     for (Fetch &fetch : fetches)
-      if (offset >= 0 && fetch.feedsFill == forFills)
-        mappingAt(offset).map(fetch.load.getResult(), fetch.ring[offset % prefetch]);
+      if (int64_t at = offset + early.contains(fetch.load); at >= 0 && fetch.feedsFill == forFills)
+        mappingAt(at).map(fetch.load.getResult(), fetch.ring[at % prefetch]);
   }
 
   void issueFetches(bool forFills, int64_t offset) {
     for (Fetch &fetch : fetches)
-      if (offset >= 0 && fetch.feedsFill == forFills)
-        fetch.ring[offset % prefetch] = cloneAt(fetch.load, offset)->getResult(0);
+      if (int64_t at = offset + early.contains(fetch.load); at >= 0 && fetch.feedsFill == forFills)
+        fetch.ring[at % prefetch] = cloneAt(fetch.load, at)->getResult(0);
   }
 
   void emitFills(int64_t offset) {
@@ -266,7 +298,7 @@ private:
   }
 
   void emitStep(int64_t offset) {
-    bool filled = buffers == 1 || offset < 0;
+    bool filled = (buffers == 1 && !lastScores) || offset < 0;
     if (filled)
       emitFills(offset);
     if (offset >= 0) {
@@ -277,7 +309,8 @@ private:
             (isa<SharedOp>(op) && copies.contains(op.getResult(0))))
           continue;
         // A spare buffer is filled while the current one is read, before the arithmetic.
-        if (!isa<LoadOp>(op) && !std::exchange(filled, true))
+        if ((lastScores ? lastScores->isBeforeInBlock(&op) : !isa<LoadOp>(op)) &&
+            !std::exchange(filled, true))
           emitFills(offset);
         cloneAt(&op, offset);
       }
@@ -291,12 +324,15 @@ private:
 
   scf::ForOp loop;
   ImplicitLocOpBuilder builder;
-  bool sums, canIdle = false;
+  bool chains, sums, canIdle = false;
   int64_t prefetch, buffers;
 
   DenseSet<Operation *> independent;
   SmallVector<Fetch, 2> fetches;
   SetVector<Operation *> fills;
+  /// In a chain: the last of the first products, and the fills and the loads that serve those.
+  Operation *lastScores = nullptr;
+  DenseSet<Operation *> early;
   /// The rotating instances of each buffer that is filled.
   DenseMap<Value, SmallVector<Value>> copies;
 

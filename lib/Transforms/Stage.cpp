@@ -5,6 +5,7 @@
 //
 // An operand with the `direct` transport has a `ck.copy` in place of its load and the store.
 
+#include "ck/Dialect/Attention.h"
 #include "ck/Dialect/Indexing.h"
 #include "ck/Dialect/Scalar.h"
 #include "ck/Layout/Redistribution.h"
@@ -177,11 +178,12 @@ private:
 };
 
 /// Moves the reads that feed a product down to it, so that all its operands' writes come first and
-/// share a barrier.
+/// share a barrier. In a chain, a tile that was staged before the loop is read anew in each step.
 void gatherReads(MmaOp mma) {
   for (Value operand : llvm::concat<Value>(mma.getSides(), mma->getOperands().take_front(2))) {
     auto read = operand.getDefiningOp<LoadOp>();
-    if (read && read->hasOneUse() && read->getBlock() == mma->getBlock() &&
+    if (read && read->hasOneUse() &&
+        (read->getBlock() == mma->getBlock() || isChain(mma->getParentOp())) &&
         read.getView().getDefiningOp<SharedOp>() && read.getView().hasNUses(2))
       read->moveBefore(mma);
   }
@@ -194,10 +196,12 @@ LogicalResult stage(KernelOp kernel, const KernelSetup &setup) {
                        *to = distributionOf(convert.getType());
     if (!from || !to)
       return convert.emitOpError("has no distributions; run --ck-distribute first");
-    // A permute moves one word, and a product's operands are too large for that.
+    // A permute moves one word, and a product's operands are too large for that, but for
+    // the weights of a chain.
     bool isOperand = llvm::any_of(convert->getUsers(), llvm::IsaPred<MmaOp>);
+    bool isWeights = isChain(convert->getParentOp()) && from->withoutDim(1) == to->withoutDim(1);
     if (planRedistribution(*from, *to, shapeOf(convert)).route >=
-        (isOperand ? Redistribution::Route::Lanes : Redistribution::Route::Lds))
+        (isOperand && !isWeights ? Redistribution::Route::Lanes : Redistribution::Route::Lds))
       (isOperand ? operands : others).push_back(convert);
   }
   // The other conversions reuse the operands' LDS, and so cost no occupancy.

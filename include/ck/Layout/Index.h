@@ -103,7 +103,8 @@ using Coordinates = llvm::SmallVector<Index, 4>;
 class IndexContext;
 
 struct Atom {
-  enum class Kind : uint8_t { Variable, Product, Quotient, Remainder, Carry, And, Xor };
+  /// A lookup is the entry at offset `lhs` in the table that the variable `rhs` stands for.
+  enum class Kind : uint8_t { Variable, Product, Quotient, Remainder, Carry, And, Xor, Lookup };
 
   Kind kind;
   Index lhs, rhs;

@@ -57,7 +57,18 @@ struct Swizzle {
   Point shape;
 };
 
-using Transform = std::variant<Embed, Pad, Merge, Swizzle>;
+struct View;
+
+/// The first upper coordinates pick an entry of `table`, which is the first lower coordinate. It
+/// names elements that do not exist unless it is below `size`.
+struct Gather {
+  const View *table;
+  /// The variable that stands for the table's memory.
+  Index memory;
+  Index size;
+};
+
+using Transform = std::variant<Embed, Pad, Merge, Gather, Swizzle>;
 
 /// The direction in which the lanes of a wave should move a tile of a view.
 struct Grain {

@@ -16,6 +16,9 @@ namespace {
 /// Below this many queries, the heads that share K and V are packed into one tile.
 constexpr int64_t fewQueries = 128;
 
+/// A sum of four such counts still fits in 32 bits.
+constexpr int64_t mostTokens = 1 << 29;
+
 class ChainBuilder {
 public:
   ChainBuilder(Host &host, const Outline &outline, bool overKeys)
@@ -99,8 +102,12 @@ private:
             loop != attention.keyLoops[0] || !attention.pages.tensor)
           same(size, loops[loop]);
     }
-    if (attention.pages.tensor)
+    if (attention.pages.tensor) {
       same(pageSize(attention.key), pageSize(attention.value));
+      Scalar rows = productOf(host.builder, host.shapes.of(attention.query.tensor)).min(1);
+      require(host.builder, rows.lessThan(Scalar(host.builder, loops[attention.keyLoops[0]]) + 1),
+              "paged attention needs a table of at least one page, of at least one key");
+    }
     if (!attention.starts.empty()) {
       OpFoldResult count = host.shapes.of(attention.starts[0])[0];
       same(count, host.shapes.of(attention.starts[1])[0]);
@@ -375,7 +382,12 @@ private:
 
   FailureOr<std::pair<ChainOp, BuiltKernel>> finish(StringRef name, ValueRange starts) {
     Part &score = parts[2 * depths.size()];
-    cheapen(*score.code.block);
+    SmallVector<Value> coordinates(
+        score.code.block->getArguments().slice(depths.size(), outline.sequence.size()));
+    for (const ScalarRegion::Leaf &leaf : score.code.leaves)
+      if (!leaf.tensor)
+        coordinates.push_back(leaf.element);
+    cheapen(*score.code.block, coordinates);
     BuiltKernel kernel{.loopReads = tables};
     kernel.fused.insert(attention.op);
     SmallVector<Value> ins, outs, sizes;
@@ -393,8 +405,8 @@ private:
     }
     kernel.fused.remove(outline.scores.tensor.getDefiningOp());
     for (Value size : sizes)
-      require(host.builder, Scalar(host.builder, size).lessThan(INT32_MAX - (1 << 16)),
-              "attention must have fewer than 2^31 - 2^16 heads in all, queries and keys");
+      require(host.builder, Scalar(host.builder, size).lessThan(mostTokens),
+              "attention must have fewer than 2^29 heads in all, queries and keys");
     auto widths = llvm::map_to_vector(
         valueLoops, [&](unsigned loop) { return *getConstantIntValue(loops[loop]); });
     auto op = ChainOp::create(host.builder, name, sizes[0], sizes[1], sizes[2], depths, widths, ins,

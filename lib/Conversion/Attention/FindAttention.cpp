@@ -147,8 +147,8 @@ private:
   Miss match() {
     for (AxisList &list : loops)
       list = axes.refine(list);
-    trace.emplace(axes, builder.getLoc());
-    Softmax &found = softmax.emplace(*trace, keyAxis);
+    trace.emplace(axes, keyAxis, builder.getLoc());
+    Softmax &found = softmax.emplace(*trace);
     OpOperand *init = second.op.getDpsInitOperand(0);
     value = {valueOperand->get(), placementOf(*valueOperand, loops)};
     output = {second.op->getResult(0), placementOf(*init, loops)};
@@ -176,10 +176,16 @@ private:
           flatten(later.placement).size() + 1 == flatten(output.placement).size() &&
           found.isLogSumExp(trace->element(later.tensor, later.placement)))
         logSumExp = later;
-    if (found.sink && (!trace->leafOf(found.sink) || found.sink.getType().isF64()))
+    if (found.sink && (!trace->leafOf(found.sink) || found.sink.getType().isF64() ||
+                       trace->variesAlong(found.sink, Trace::sinkColumn)))
       return "the sink is not an element of a tensor";
     if (llvm::none_of(trace->sourcesOf(found.score), [&](Value v) { return matchFirst(v); }))
       return "the scores do not follow, element by element, from a product of queries and keys";
+    for (Value source : trace->sourcesOf(found.score))
+      if (const Leaf *leaf = trace->leafOf(source))
+        for (auto [list, size] : llvm::zip(leaf->placement, shapeOf(leaf->tensor)))
+          if (list == AxisList{keyAxis} && trace->hasSinkColumn(size))
+            return "the scores have more columns than there are keys";
     return chooseType(weight);
   }
 

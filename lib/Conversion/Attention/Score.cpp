@@ -181,7 +181,21 @@ FailureOr<Value> ck::differentiate(ImplicitLocOpBuilder &builder, Value score, V
   return slope;
 }
 
-void ck::cheapen(Block &block) {
+/// Whether `value` is a sum of a few coordinates and sizes, as the distance between two tokens is.
+static bool isDistance(Value value, ValueRange coordinates, int depth = 0) {
+  Operation *op = value.getDefiningOp();
+  if (APInt number; matchPattern(value, m_ConstantInt(&number)))
+    return number.isSignedIntN(29);
+  if (isa_and_nonnull<arith::ExtSIOp>(op))
+    return llvm::is_contained(coordinates, op->getOperand(0));
+  if (isa_and_nonnull<arith::IndexCastOp>(op))
+    return op->getOperand(0).getDefiningOp<tensor::DimOp>();
+  return isa_and_nonnull<arith::AddIOp, arith::SubIOp>(op) && depth < 2 &&
+         llvm::all_of(
+             op->getOperands(), [&](Value v) { return isDistance(v, coordinates, depth + 1); });
+}
+
+void ck::cheapen(Block &block, ValueRange coordinates) {
   for (Operation &op : llvm::make_early_inc_range(block)) {
     if (op.getNumResults() != 1 || !op.getResult(0).getType().isF32())
       continue;
@@ -193,6 +207,10 @@ void ck::cheapen(Block &block) {
     } else if (isa<arith::DivFOp>(op) && isModest(constantOf(op.getOperand(1)))) {
       cheaper = arith::MulFOp::create(builder, op.getOperand(0),
                                       single(builder, 1 / *constantOf(op.getOperand(1))), contract);
+    } else if (isa<arith::SIToFPOp>(op) && op.getOperand(0).getType().isInteger(64) &&
+               isDistance(op.getOperand(0), coordinates)) {
+      Value narrow = arith::TruncIOp::create(builder, builder.getI32Type(), op.getOperand(0));
+      cheaper = arith::SIToFPOp::create(builder, builder.getF32Type(), narrow);
     } else if (isa<math::TanhOp>(op)) {
       // 1 - 2 / (1 + e^2x)
       Value twice = arith::MulFOp::create(builder, op.getOperand(0),

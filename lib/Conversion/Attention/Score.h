@@ -31,7 +31,9 @@ mlir::FailureOr<mlir::Value> differentiate(mlir::ImplicitLocOpBuilder &builder, 
 
 /// Rewrites the code of a score in cheaper forms. A logit needs a small error, but unlike other
 /// numbers it does not need a small relative one.
-void cheapen(mlir::Block &block);
+/// `coordinates` are the arguments that count queries and keys, of which there are far fewer than
+/// 2^31.
+void cheapen(mlir::Block &block, mlir::ValueRange coordinates);
 
 } // namespace ck
 

@@ -27,30 +27,34 @@ std::optional<Softmax::Reduced> Softmax::alongKeys(Value value) {
     return std::nullopt;
   OpOperand *init = reducer->op.getDpsInitOperand(0);
   Placement loops = loopsAround(*init, leaf->placement);
-  loops[reducer->loop] = {keyAxis};
-  return Reduced{reducer->combiner, uncast(trace.scalar(reducer->op, reducer->term, loops)),
-                 trace.element(init->get(), leaf->placement)};
+  auto termAt = [&](unsigned axis) {
+    loops[reducer->loop] = {axis};
+    return uncast(trace.scalar(reducer->op, reducer->term, loops));
+  };
+  bool isLonger = trace.hasSinkColumn(reducer->op.getStaticLoopRanges()[reducer->loop]);
+  return Reduced{reducer->combiner, termAt(keyAxis), trace.element(init->get(), leaf->placement),
+                 isLonger ? termAt(Trace::sinkColumn) : Value()};
 }
 
-Miss Softmax::matchTop(Value value) {
+bool Softmax::isTop(Value value) {
   if (std::optional<Reduced> reduced = alongKeys(value);
       reduced && isa<arith::MaximumFOp, arith::MaxNumFOp>(reduced->combiner) &&
       reduced->term == score) {
-    maximum = constantOf(reduced->initial) == -infinity ? uncast(value) : Value();
+    maximum = constantOf(reduced->initial) == -infinity && !reduced->last ? uncast(value) : Value();
     topIsFinite = isFinite(reduced->initial);
-    return {};
+    return true;
   }
   // Raising the maximum, or replacing it in a masked row, changes no weight.
   if (Operation *op = as<arith::MaximumFOp, arith::MaxNumFOp, arith::SelectOp>(value))
     for (unsigned side : {0, 1}) {
       ValueRange sides = op->getOperands().take_back(2);
-      if (matchTop(sides[side]) ||
+      if (!isTop(sides[side]) || trace.variesAlong(value, keyAxis) ||
           (isa<arith::SelectOp>(op) && !tellsMaskedRows(op->getOperand(0), side == 1)))
         continue;
       topIsFinite |= isFinite(sides[1 - side]);
-      return {};
+      return true;
     }
-  return "what is subtracted from the scores is not their maximum along the keys";
+  return false;
 }
 
 Miss Softmax::matchNumerator(Value value) {
@@ -59,38 +63,49 @@ Miss Softmax::matchNumerator(Value value) {
     return "the weights are not exponentials divided by their sum";
   numerator = uncast(value);
   score = operandOf(exponential, 0);
-  top = {};
-  Operation *difference = as<arith::SubFOp>(score);
-  if (!difference || trace.variesAlong(difference->getOperand(1), keyAxis))
-    return {};
-  score = operandOf(difference, 0);
-  top = operandOf(difference, 1);
-  return matchTop(top);
+  tops.clear();
+  // Anything else that is subtracted from a whole row is simply a part of the score.
+  while (Operation *difference = as<arith::SubFOp>(score)) {
+    Value shifted = std::exchange(score, operandOf(difference, 0));
+    if (!isTop(operandOf(difference, 1))) {
+      score = shifted;
+      break;
+    }
+    tops.push_back(operandOf(difference, 1));
+  }
+  // The second of two maxima is zero or NaN, and so tells nothing.
+  if (tops.size() > 1)
+    std::tie(maximum, topIsFinite) = std::pair(Value(), false);
+  return {};
+}
+
+Value Softmax::sinkUnder(Value value) const {
+  Operation *op = as<math::ExpOp>(value);
+  for (Value top : tops) {
+    op = op ? as<arith::SubFOp>(op->getOperand(0)) : nullptr;
+    op = op && operandOf(op, 1) == top ? op : nullptr;
+  }
+  return op && !trace.variesAlong(op->getOperand(0), keyAxis) ? operandOf(op, 0) : Value();
 }
 
 Miss Softmax::matchTotal(Value value) {
-  auto isSum = [&](Value part) {
+  // `other` is what else is added, if anything.
+  auto isTotal = [&](Value part, Value other) {
     std::optional<Reduced> reduced = alongKeys(part);
+    if (!reduced || !isa<arith::AddFOp>(reduced->combiner) || reduced->term != numerator ||
+        constantOf(reduced->initial) != 0 || (other && reduced->last))
+      return false;
+    other = other ? other : reduced->last;
     sum = trace.leafOf(uncast(part));
-    return reduced && isa<arith::AddFOp>(reduced->combiner) && reduced->term == numerator &&
-           constantOf(reduced->initial) == 0;
+    sink = other ? sinkUnder(other) : Value();
+    return sink || !other;
   };
   total = uncast(value);
-  sink = {};
-  if (isSum(total))
+  Operation *op = as<arith::AddFOp>(total);
+  if (op ? isTotal(op->getOperand(0), op->getOperand(1)) ||
+               isTotal(op->getOperand(1), op->getOperand(0))
+         : isTotal(total, {}))
     return {};
-  if (Operation *op = as<arith::AddFOp>(total))
-    for (unsigned side : {0, 1}) {
-      Operation *exponential = as<math::ExpOp>(op->getOperand(1 - side));
-      if (!exponential || !isSum(op->getOperand(side)))
-        continue;
-      sink = operandOf(exponential, 0);
-      Operation *difference = as<arith::SubFOp>(sink);
-      if (top)
-        sink = difference && operandOf(difference, 1) == top ? operandOf(difference, 0) : Value();
-      if (sink && !trace.variesAlong(sink, keyAxis))
-        return {};
-    }
   return "the exponentials are not divided by their sum along the keys";
 }
 
@@ -109,7 +124,7 @@ bool Softmax::tellsMaskedRows(Value condition, bool sense) {
     return (sense ? isa<arith::AndIOp>(reduced->combiner) && matchPattern(reduced->initial, m_One())
                   : isa<arith::OrIOp>(reduced->combiner) &&
                         matchPattern(reduced->initial, m_Zero())) &&
-           compares(reduced->term, sense, score, -infinity);
+           !reduced->last && compares(reduced->term, sense, score, -infinity);
   return compares(condition, sense, maximum, -infinity) ||
          (topIsFinite && !sink && compares(condition, sense, total, 0));
 }
@@ -149,10 +164,9 @@ bool Softmax::isLogSumExp(Value value) const {
   };
   // In a row that is wholly masked, this may give minus infinity where the IR says NaN.
   Operation *op = as<arith::AddFOp>(value);
-  return top ? op && llvm::any_of(ArrayRef{0U, 1U},
-                                  [&](unsigned side) {
-                                    return operandOf(op, side) == top &&
-                                           isLogarithm(op->getOperand(1 - side));
-                                  })
-             : isLogarithm(value);
+  if (tops.empty())
+    return isLogarithm(value);
+  return op && tops.size() == 1 && llvm::any_of(ArrayRef{0U, 1U}, [&](unsigned side) {
+           return operandOf(op, side) == tops[0] && isLogarithm(op->getOperand(1 - side));
+         });
 }

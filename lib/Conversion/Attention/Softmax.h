@@ -10,7 +10,7 @@ namespace ck {
 /// exp(score - top) / total, where `total` sums the numerator along the keys, and exp(sink - top).
 class Softmax {
 public:
-  Softmax(Trace &trace, unsigned keyAxis) : trace(trace), keyAxis(keyAxis) {}
+  explicit Softmax(Trace &trace) : trace(trace), keyAxis(trace.keyAxis) {}
 
   /// Each of these gives the reason why `value` is not what it should be, or else nothing.
   using Miss = std::optional<std::string>;
@@ -30,17 +30,23 @@ private:
   struct Reduced {
     mlir::Operation *combiner;
     mlir::Value term, initial;
+    /// The term in the sink's column, if there is one.
+    mlir::Value last;
   };
 
   std::optional<Reduced> alongKeys(mlir::Value value);
-  Miss matchTop(mlir::Value value);
+  bool isTop(mlir::Value value);
+  /// The sink, if `value` is its exponential after the same subtractions as the scores had.
+  mlir::Value sinkUnder(mlir::Value value) const;
   Miss matchTotal(mlir::Value value);
   /// Whether `condition` is `sense` exactly in the rows that are wholly masked.
   bool tellsMaskedRows(mlir::Value condition, bool sense);
 
   Trace &trace;
   unsigned keyAxis;
-  mlir::Value numerator, top, maximum, total;
+  /// What is subtracted from the scores, the last first.
+  llvm::SmallVector<mlir::Value, 2> tops;
+  mlir::Value numerator, maximum, total;
   /// Whether a row that is wholly masked has a finite `top`, and so a total of zero.
   bool topIsFinite = true;
 };

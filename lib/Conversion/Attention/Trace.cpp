@@ -97,7 +97,8 @@ Placement ck::loopsAround(OpOperand &operand, const Placement &placement) {
   return loops;
 }
 
-Trace::Trace(Axes &axes, Location loc) : axes(axes), builder(loc, loc.getContext()) {
+Trace::Trace(Axes &axes, unsigned keyAxis, Location loc)
+    : keyAxis(keyAxis), axes(axes), builder(loc, loc.getContext()) {
   builder.setInsertionPointToEnd(&block);
 }
 
@@ -144,6 +145,32 @@ Value Trace::scalar(linalg::LinalgOp op, Value value, const Placement &loops) {
   return result = unique(builder.clone(*value.getDefiningOp(), mapping));
 }
 
+bool Trace::hasSinkColumn(int64_t size) const {
+  return ShapedType::isStatic(size) && size == axes.staticSize(keyAxis) + 1;
+}
+
+Value Trace::aroundSinkColumn(Operation *op, Placement placement) {
+  SmallVector<int64_t> whole(shapeOf(op->getOperand(0)));
+  if (auto concat = dyn_cast<tensor::ConcatOp>(op)) {
+    AxisList &columns = placement[concat.getDim()];
+    if (op->getNumOperands() != 2 || !hasSinkColumn(concat.getType().getDimSize(concat.getDim())) ||
+        !hasSinkColumn(whole[concat.getDim()] + 1))
+      return {};
+    if (columns == AxisList{keyAxis})
+      return element(op->getOperand(0), placement);
+    return std::exchange(columns, {}) == AxisList{sinkColumn}
+               ? element(op->getOperand(1), placement)
+               : Value();
+  }
+  auto slice = cast<tensor::ExtractSliceOp>(op);
+  size_t dim = llvm::find(placement, AxisList{keyAxis}) - placement.begin();
+  if (dim == placement.size() || whole.size() != placement.size() || !hasSinkColumn(whole[dim]--) ||
+      ShapedType::isDynamicShape(whole) || slice.getType().getShape() != ArrayRef(whole) ||
+      !slice.hasZeroOffset() || !slice.hasUnitStride())
+    return {};
+  return element(slice.getSource(), placement);
+}
+
 Value Trace::produce(Value tensor, const Placement &placement) {
   Operation *op = tensor.getDefiningOp();
   if (SplatElementsAttr splat; matchPattern(tensor, m_Constant(&splat)))
@@ -152,9 +179,12 @@ Value Trace::produce(Value tensor, const Placement &placement) {
     return splat.getInput();
   if (isa_and_nonnull<tensor::CastOp>(op) && isa<RankedTensorType>(op->getOperand(0).getType()))
     return element(op->getOperand(0), placement);
+  if (isa_and_nonnull<tensor::ConcatOp, tensor::ExtractSliceOp>(op))
+    return aroundSinkColumn(op, placement);
   if (auto expand = dyn_cast_or_null<tensor::ExpandShapeOp>(op))
     return element(expand.getSrc(), Axes::collapse(placement, expand.getReassociationIndices()));
-  if (auto collapse = dyn_cast_or_null<tensor::CollapseShapeOp>(op))
+  if (auto collapse = dyn_cast_or_null<tensor::CollapseShapeOp>(op);
+      collapse && !llvm::is_contained(flatten(placement), sinkColumn))
     if (std::optional<Placement> below =
             axes.expand(placement, collapse.getReassociationIndices(), collapse.getSrc()))
       return element(collapse.getSrc(), *below);

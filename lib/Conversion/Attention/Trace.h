@@ -39,7 +39,11 @@ public:
     Placement placement;
   };
 
-  Trace(Axes &axes, mlir::Location loc);
+  /// The scores may have one more column than there are keys, which is joined on and later cut off.
+  /// A tensor is in that column where its placement has `sinkColumn` in place of `keyAxis`.
+  static constexpr unsigned sinkColumn = ~0U;
+
+  Trace(Axes &axes, unsigned keyAxis, mlir::Location loc);
 
   mlir::Value element(mlir::Value tensor, const Placement &placement);
   /// Of `scalar`, from the body of `op`.
@@ -53,10 +57,15 @@ public:
   /// The tensors that follow from `tensor` within a few elementwise ops and reshapes, and itself.
   llvm::SmallVector<Leaf, 0> descendants(const Leaf &tensor);
 
+  /// Whether a dimension of this size has the keys and the sink's column.
+  bool hasSinkColumn(int64_t size) const;
+
+  const unsigned keyAxis;
   mlir::Block block;
 
 private:
   mlir::Value produce(mlir::Value tensor, const Placement &placement);
+  mlir::Value aroundSinkColumn(mlir::Operation *op, Placement placement);
   mlir::Value unique(mlir::Operation *op);
   mlir::Value position(const AxisList &list);
 

@@ -39,9 +39,6 @@ public:
   /// The address of byte `offset` of LDS.
   mlir::Value ldsAddress(const Index &offset);
 
-  /// The element at `offset` in the memory under `view`, which no workgroup writes.
-  mlir::Value readScalar(mlir::Value view, const Index &offset);
-
   /// A tile that is read from global memory a vector at a time, by `read`. Reads are kept a window
   /// ahead of their uses: far enough to overlap, and not so far that they fill the registers.
   void defineStreamed(mlir::Value tile, llvm::SmallVector<Point> vectors,
@@ -52,8 +49,7 @@ public:
   mlir::ImplicitLocOpBuilder builder;
   const KernelSetup &setup;
   Scalars scalars;
-  /// The pointer to each memref, and to the data of each `ck.constant`.
-  llvm::DenseMap<mlir::Value, mlir::Value> pointers;
+  llvm::DenseMap<mlir::Value, mlir::Value> &pointers = scalars.pointers;
   mlir::Value lds;
   /// Set in a loop that is pipelined, where every read is issued in its place.
   bool readsAtOnce = false;

@@ -16,7 +16,19 @@ static Value fromLane(Lane &lane, Value value, const Index &source) {
     return convertScalarToDtype(builder, builder.getLoc(), integer, type, /*isUnsignedCast=*/true);
   };
   auto permute = [&](Value part) -> Value {
-    return ROCDL::DsBpermuteOp::create(builder, word, lane.scalars.emit(source * 4), part);
+    // RDNA exchanges the halves of a wave without going to LDS.
+    const Index &own = lane.scalars.lane;
+    std::optional<int64_t> half = (source - own % 16).asConstant();
+    half = half == 0 || half == 16 ? half : std::nullopt;
+    if (!lane.setup.chip.isRDNA() || (!half && source != (own ^ 16)))
+      return ROCDL::DsBpermuteOp::create(builder, word, lane.scalars.emit(source * 4), part);
+    Value other =
+        lane.scalars.pure<ROCDL::PermlaneX16Op>(word, part, part, lane.scalars.integer(0x76543210),
+                                                lane.scalars.integer(0xFEDCBA98), false, false);
+    if (!half)
+      return other;
+    Value isLow = lane.scalars.compare(arith::CmpIPredicate::ult, own, 16);
+    return lane.scalars.select(isLow, *half == 0 ? part : other, *half == 0 ? other : part);
   };
   if (!bits.isInteger(64))
     return bitcast(builder, resize(permute(resize(bitcast(builder, value, bits), word)), bits),
@@ -34,28 +46,50 @@ LogicalResult ck::lower(Lane &lane, ConvertOp op) {
   if (plan.route == Redistribution::Route::Lds)
     return op.emitOpError("must go through LDS; run --ck-stage first");
   int rank = static_cast<int>(shapeOf(op).size());
-  LaneTile &source = lane[op.getSource()], &result = lane.define(op);
-  source.fillAll();
-  for (auto [reg, sources] : llvm::zip(llvm::seq(result.size()), plan.sources)) {
-    if (plan.route == Redistribution::Route::Registers || sources.empty()) {
-      result.share(reg, source, sources.empty() ? 0 : sources.front());
-      continue;
+  LaneTile &source = lane[op.getSource()];
+  bool isHalf = op.getType().getElementTypeBitWidth() == 16;
+  auto produce = [=, &lane, &source, &from, &to](LaneTile &result, ArrayRef<int64_t> registers) {
+    // The lane and the register that a new register comes from.
+    auto originOf = [&](int64_t reg) {
+      Coordinates point = to.offsets(Holder::Lane, lane.scalars.lane, rank);
+      for (auto [sum, part] : llvm::zip(point, to.offsets(Holder::Register, reg, rank)))
+        sum += part;
+      return std::pair(from.locate<Index>(Holder::Lane, point),
+                       from.locate<Index>(Holder::Register, point));
+    };
+    while (!registers.empty()) {
+      int64_t reg = registers.consume_front();
+      const Point &sources = plan.sources[reg];
+      if (plan.route == Redistribution::Route::Registers || sources.empty()) {
+        result.share(reg, source, sources.empty() ? 0 : sources.front());
+        continue;
+      }
+      auto [holder, held] = originOf(reg);
+      // Two halves of a word travel together.
+      if (!registers.empty() && sources.size() == 1 &&
+          plan.sources[registers.front()].size() == 1 && isHalf &&
+          originOf(registers.front()).first == holder) {
+        Value pair = source.get({sources[0], plan.sources[registers.front()][0]});
+        Value word = lane.scalars.pure<LLVM::BitcastOp>(lane.builder.getI32Type(), pair);
+        result.set({reg, registers.consume_front()},
+                   bitcast(lane.builder, fromLane(lane, word, holder), pair.getType()));
+        continue;
+      }
+      Value value;
+      for (int64_t candidate : sources) {
+        Value moved = fromLane(lane, source.get(candidate), holder);
+        value = !value ? moved
+                       : lane.scalars.select(
+                             lane.scalars.compare(arith::CmpIPredicate::eq, held, candidate), moved,
+                             value);
+      }
+      result.set(reg, value);
     }
-    Coordinates point = to.offsets(Holder::Lane, lane.scalars.lane, rank);
-    for (auto [sum, part] : llvm::zip(point, to.offsets(Holder::Register, reg, rank)))
-      sum += part;
-    Index holder = from.locate<Index>(Holder::Lane, point),
-          held = from.locate<Index>(Holder::Register, point);
-    Value value;
-    for (int64_t candidate : sources) {
-      Value moved = fromLane(lane, source.get(candidate), holder);
-      value =
-          !value
-              ? moved
-              : lane.scalars.select(lane.scalars.compare(arith::CmpIPredicate::eq, held, candidate),
-                                    moved, value);
-    }
-    result.set(reg, value);
+  };
+  LaneTile &result = lane.define(op, produce);
+  if (!lane.avoidsPacking) {
+    source.fillAll();
+    result.fillAll();
   }
   return success();
 }

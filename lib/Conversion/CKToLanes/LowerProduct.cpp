@@ -74,8 +74,8 @@ private:
 
 class Product {
 public:
-  Product(Lane &lane, MmaOp op, const MatrixInstruction &instruction)
-      : lane(lane), op(op), instruction(instruction),
+  Product(Lane &lane, MmaOp op, const MatrixInstruction &instruction, bool isExchanged)
+      : lane(lane), op(op), instruction(instruction), isExchanged(isExchanged),
         lhs(lane, instruction, instruction.lhs(), op.getLhs(),
             scalesSums ? Value() : op.getLhsSide(), op.isSparse() ? 2 : 1),
         rhs(lane, instruction, instruction.rhs(), op.getRhs(),
@@ -117,7 +117,7 @@ private:
 
   Value step(Place place, int64_t k, Value sum) {
     Fragment a = lhs.at(place.first, k), b = rhs.at(place.second, k);
-    return multiplyAdd(lane, instruction, a, b, sum);
+    return multiplyAdd(lane, instruction, isExchanged ? b : a, isExchanged ? a : b, sum);
   }
 
   void multiply() {
@@ -181,6 +181,8 @@ private:
   Lane &lane;
   MmaOp op;
   const MatrixInstruction &instruction;
+  /// With its operands exchanged, an instruction gives the transposed product.
+  bool isExchanged;
   bool scalesSums = op.getRhsSide() && getElementTypeOrSelf(op.getRhsSide()).isF32();
   Fragments lhs, rhs;
   DenseMap<Place, std::pair<Point, Value>> sums;
@@ -191,11 +193,16 @@ private:
 LogicalResult ck::lower(Lane &lane, MmaOp op) {
   const MatrixInstruction *instruction =
       findInstruction(lane.setup.chip, op.getInstruction().value_or(""));
-  if (!instruction ||
-      !instruction->fits(*distributionOf(op.getLhs()), *distributionOf(op.getRhs()),
-                         *distributionOf(op.getResult()), static_cast<int>(shapeOf(op).size())))
+  const Distribution &lhs = *distributionOf(op.getLhs()), &rhs = *distributionOf(op.getRhs()),
+                     &result = *distributionOf(op.getResult());
+  int rank = static_cast<int>(shapeOf(op).size());
+  bool fits = instruction && instruction->fits(lhs, rhs, result, rank);
+  bool isSymmetric = instruction && rank == 2 && op.getSides().empty() &&
+                     instruction->input == instruction->rhsInput &&
+                     instruction->lhs() == instruction->rhs();
+  if (!fits && !(isSymmetric && instruction->fits(rhs, lhs, result.withDims({1, 0}), rank)))
     return op.emitOpError(
         "has distributions that do not fit its instruction; run --ck-distribute first");
-  Product(lane, op, *instruction).run();
+  Product(lane, op, *instruction, /*isExchanged=*/!fits).run();
   return success();
 }

@@ -55,23 +55,10 @@ void ck::lower(Lane &lane, ElementOp op) {
   for (auto [coordinate, size] : llvm::zip(point, view.shape))
     address.require({coordinate, size});
   Value exists = scalars.holds(address.bounds), zero = lane.zero(op.getType());
-  if (isa<IotaOp>(rootOf(op.getView())))
-    return scalars.define({op}, scalars.select(exists, scalars.emit(address.offset), zero));
-  scalars.define(
-      {op},
-      lane.guarded(exists, [&] { return lane.readScalar(op.getView(), address.offset); }, zero));
-}
-
-Value Lane::readScalar(Value view, const Index &offset) {
-  Operation *root = rootOf(view);
-  Type type = cast<ViewType>(view.getType()).getElementType();
-  Value base = pointers.at(isa<BufferOp>(root) ? root->getOperand(0) : root->getResult(0));
-  // The scalar unit reads only what is constant.
-  constexpr unsigned constantAddressSpace = 4;
-  Value address = scalars.pure<LLVM::AddrSpaceCastOp>(
-      LLVM::LLVMPointerType::get(builder.getContext(), constantAddressSpace),
-      advance(base, scalars.emit(offset * bytesOf(type), 64)));
-  auto load = LLVM::LoadOp::create(builder, type, address, bytesOf(type));
-  load.setInvariant(true);
-  return load;
+  bool isIota = isa<IotaOp>(rootOf(op.getView()));
+  auto read = [&] {
+    return scalars.read(op.getView(), scalars.emit(address.offset, isIota ? 32 : 64));
+  };
+  scalars.define({op},
+                 isIota ? scalars.select(exists, read(), zero) : lane.guarded(exists, read, zero));
 }

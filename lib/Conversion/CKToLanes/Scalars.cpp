@@ -162,6 +162,21 @@ Value Scalars::variable(const Atom &atom) {
                              : waveNumber;
 }
 
+Value Scalars::read(Value view, Value offset) {
+  Operation *root = rootOf(view);
+  if (isa<IotaOp>(root))
+    return offset;
+  // The scalar unit reads only what is constant.
+  auto constant = LLVM::LLVMPointerType::get(builder.getContext(), 4);
+  Value base = pure<LLVM::AddrSpaceCastOp>(
+      constant, pointers.at(isa<BufferOp>(root) ? root->getOperand(0) : root->getResult(0)));
+  if (!offset.getType().isInteger(64))
+    offset = pure<arith::ExtUIOp>(builder.getI64Type(), offset);
+  Type type = cast<ViewType>(view.getType()).getElementType();
+  return pure<LLVM::LoadOp>(type, pure<LLVM::GEPOp>(constant, type, base, ValueRange(offset)),
+                            static_cast<unsigned>(bytesOf(type)));
+}
+
 Value Scalars::divide(const Atom &atom) {
   Value dividend = emit(atom.lhs);
   std::optional<int64_t> divisor = atom.rhs.asConstant();
@@ -203,6 +218,13 @@ Value Scalars::emit(const Atom &atom, unsigned bits) {
                                : pure<arith::ExtSIOp>(builder.getI64Type(), emit(Index(&atom)));
   if (atom.kind == Kind::Variable)
     return variable(atom);
+  if (atom.kind == Kind::Lookup) {
+    // Even an element that does not exist has an address, so the read is kept within the table.
+    Value table = analysis.meaningOf(atom.rhs.terms().front().atom)->value;
+    Value entry =
+        read(table, pure<arith::MinUIOp>(emit(atom.lhs), emit(analysis.extentOf(table) - 1)));
+    return pure<arith::MinUIOp>(entry, integer(INT32_MAX));
+  }
   if (atom.kind == Kind::And)
     return pure<arith::AndIOp>(emit(atom.lhs), emit(atom.rhs));
   if (atom.kind == Kind::Xor)

@@ -44,6 +44,11 @@ public:
   /// A probed variable for the place of an element in a vector of `width`.
   Index element(int64_t width);
 
+  /// The integer at `offset` in the memory under `view`, which no workgroup writes.
+  mlir::Value read(mlir::Value view, mlir::Value offset);
+
+  /// The pointer to each memref, and to the data of each `ck.constant`.
+  llvm::DenseMap<mlir::Value, mlir::Value> pointers;
   IndexAnalysis analysis;
   Index wave, lane;
 
