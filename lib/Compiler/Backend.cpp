@@ -9,7 +9,10 @@
 #include "llvm/IR/DiagnosticHandler.h"
 #include "llvm/IR/DiagnosticInfo.h"
 #include "llvm/IR/DiagnosticPrinter.h"
+#include "llvm/IR/InlineAsm.h"
+#include "llvm/IR/InstIterator.h"
 #include "llvm/IR/LegacyPassManager.h"
+#include "llvm/IR/PatternMatch.h"
 #include "llvm/MC/TargetRegistry.h"
 #include "llvm/PassInfo.h"
 #include "llvm/PassRegistry.h"
@@ -97,6 +100,23 @@ public:
   }
 };
 
+/// LLVM 22 negates words that are cast to 16-bit floats as if they were one wide float, if the last
+/// word is a select. Most signs are then left as they were, so this hides the select.
+void hideLastSelects(Function &function) {
+  using namespace PatternMatch;
+  for (Instruction &cast : instructions(function)) {
+    Instruction *last = nullptr;
+    if (!cast.getType()->getScalarType()->is16bitFPTy() ||
+        !match(&cast, m_BitCast(m_Instruction(last))) || !isa<InsertElementInst>(last) ||
+        !isa<SelectInst>(last->getOperand(1)) || all_of(cast.users(), IsaPred<BitCastInst>))
+      continue;
+    Value *word = last->getOperand(1);
+    auto *type = FunctionType::get(word->getType(), word->getType(), /*isVarArg=*/false);
+    last->setOperand(1, CallInst::Create(InlineAsm::get(type, "", "=v,0", /*hasSideEffects=*/false),
+                                         word, "", last->getIterator()));
+  }
+}
+
 /// By default, an error in the back end ends the process.
 struct ErrorCollector : DiagnosticHandler {
   explicit ErrorCollector(std::string &text) : stream(text) {}
@@ -141,6 +161,7 @@ void Backend::prepare(Module &module) const {
   for (Function &function : module) {
     if (function.isDeclaration())
       continue;
+    hideLastSelects(function);
     function.addFnAttr("target-cpu", chip.name);
     function.setVisibility(GlobalValue::ProtectedVisibility);
     for (StringRef unused :
