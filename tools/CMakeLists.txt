@@ -15,6 +15,7 @@ target_compile_definitions(ck-run-main PRIVATE CK_ENABLE_COMPILER=$<BOOL:${CK_EN
 if(CK_ENABLE_COMPILER)
   target_link_libraries(ck-run-main PUBLIC CKCompiler CKReference)
   ck_tool(compile CKCompiler)
+  ck_tool(draw CKPictures)
   ck_tool(opt CKCompiler)
   ck_tool(tune CKTuner)
 

@@ -44,7 +44,8 @@ def two_results_a_scalar_and_a_workspace():
     !c = tensor<100x72xf32>
     func.func @main(%a: tensor<100x520xf16>, %b: tensor<520x72xf16>, %alpha: f32) -> (!c, !c) {
       %zeros = arith.constant dense<0.0> : !c
-      %c = linalg.matmul ins(%a, %b : tensor<100x520xf16>, tensor<520x72xf16>) outs(%zeros : !c) -> !c
+      %c = linalg.matmul ins(%a, %b : tensor<100x520xf16>, tensor<520x72xf16>)
+          outs(%zeros : !c) -> !c
       %empty = tensor.empty() : !c
       %scale = linalg.fill ins(%alpha : f32) outs(%empty : !c) -> !c
       %scaled = arith.mulf %c, %scale : !c

@@ -6,6 +6,7 @@
 #include "ck/Compiler/Compiler.h"
 
 #include "mlir/IR/Diagnostics.h"
+#include "llvm/Support/Error.h"
 #include "llvm/Support/SourceMgr.h"
 
 namespace ck {

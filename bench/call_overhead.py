@@ -1,0 +1,44 @@
+#!/usr/bin/env python3
+"""Measures the host's share of a call from Python, on a stand-in for HIP whose launches do nothing.
+
+Run it with the package installed, after scripts/test has built the stand-in.
+"""
+
+import ctypes
+import itertools
+import os
+import timeit
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+
+import ck_mlir
+
+ROOT = Path(__file__).parents[1]
+
+
+def microseconds(call: Callable[[], object]) -> float:
+    return min(timeit.repeat(call, number=5000, repeat=20)) / 5000 * 1e6
+
+
+def main() -> None:
+    os.environ.update(FAKE_HIP_CHIPS="gfx942", FAKE_HIP_IDLE="1")
+    ctypes.CDLL(str(ROOT / "build/test/fake-hip/libamdhip64.so.7"))
+    static, dynamic = (
+        ck_mlir.compile(ROOT / "examples" / name, target="gfx942", device="hip")
+        for name in ("matmul.mlir", "c/scaled_product.mlir")
+    )
+    a, b = (static.to_device(np.zeros((rows, 384), np.float16)) for rows in (512, 640))
+    x, y = (dynamic.to_device(np.zeros(shape, np.float32)) for shape in ((100, 512), (512, 2)))
+    fresh = itertools.count()
+    for name, call in {
+        "static sizes": lambda: static(a, b),
+        "dynamic sizes, seen before": lambda: dynamic(x, y, 1),
+        "dynamic sizes, bound anew": lambda: dynamic(x, y, next(fresh)),
+    }.items():
+        print(f"{name}: {microseconds(call):.1f} us")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+ck_mlir_library(CKPictures Layouts.cpp Partition.cpp Svg.cpp LINK CKCompiler)

@@ -1,0 +1,58 @@
+"""What is compiled, and with which options."""
+
+import dataclasses
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Self
+
+from ck_mlir import _cache, _native
+
+Source = str | bytes | os.PathLike[str]
+Config = str | Mapping[str, object]
+
+
+@dataclasses.dataclass(frozen=True)
+class Request:
+    text: bytes
+    name: str
+    target: str
+    config: str
+    compute_units: int
+    configs: str
+
+    @classmethod
+    def of(
+        cls,
+        source: Source,
+        target: str,
+        config: Config,
+        compute_units: int,
+        configs: str | os.PathLike[str] = "",
+    ) -> Self:
+        name = "<source>"
+        if isinstance(source, os.PathLike):
+            source, name = Path(source).read_bytes(), os.fspath(source)
+        if not isinstance(source, str | bytes):
+            raise TypeError(f"expected MLIR text, bytecode or a Path, not {type(source).__name__}")
+        if not isinstance(config, str):
+            config = ",".join(f"{key}={str(value).lower()}" for key, value in config.items())
+        text = source.encode() if isinstance(source, str) else source
+        return cls(text, name, target, config, compute_units, configs and os.path.abspath(configs))
+
+    def options(self, *, explain: bool = False) -> _native.Options:
+        return _native.Options(self.target, self.config, self.compute_units, explain, self.configs)
+
+    def compile(self, emit: _native.Emit, *, cache: bool) -> bytes:
+        def make() -> bytes:
+            return _native.compile(self.text, self.name, self.options(), emit)[0]
+
+        if not cache:
+            return make()
+        saved = Path(self.configs).read_bytes() if self.configs else b""
+        options = repr((emit.name, self.target, self.config, self.compute_units))
+        return _cache.cached([self.text, options.encode(), saved], make)
+
+    def explain(self) -> str:
+        options = self.options(explain=True)
+        return _native.compile(self.text, self.name, options, _native.Emit.CODE_OBJECT)[1]

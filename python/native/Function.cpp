@@ -1,0 +1,249 @@
+#include "Function.h"
+
+#include "Errors.h"
+
+#include "ck/Runtime/DeviceCall.h"
+
+#include "llvm/Support/FormatVariadic.h"
+
+using namespace ck;
+using namespace ck::python;
+using llvm::ArrayRef;
+using llvm::formatv;
+
+static constexpr size_t mostCalls = 1024;
+
+[[noreturn]] static void throwTypeError(const llvm::Twine &message) {
+  throw nb::type_error(message.str().c_str());
+}
+
+/// MLIR's signless integers are Python's signed and unsigned ones alike.
+static bool isSame(ElementType a, ElementType b) {
+  return a.bits == b.bits && a.semantics == b.semantics;
+}
+
+struct Function::Operands {
+  /// For each argument its scalar, or the count and values of its sizes and then of its strides.
+  llvm::SmallVector<int64_t, 64> key;
+  llvm::SmallVector<DeviceAddress, 16> addresses;
+  llvm::SmallVector<Tensor *, 16> ours;
+  llvm::SmallVector<nb::ndarray<nb::ro>, 0> imported;
+  /// Of the first tensor that has one.
+  const Exchange *exchange = nullptr;
+  std::optional<size_t> onHost, onDevice;
+
+  void add(size_t index, ArrayRef<int64_t> shape, ArrayRef<int64_t> strides,
+           DeviceAddress address) {
+    for (ArrayRef<int64_t> list : {shape, strides}) {
+      key.push_back(std::ssize(list));
+      key.append(list.begin(), list.end());
+    }
+    addresses.push_back(address);
+    onDevice = index;
+  }
+};
+
+Function::Function(Loaded &loaded, const FunctionPlan &plan) : plan(plan), loaded(loaded) {
+  for (const Parameter &parameter : plan.arguments)
+    types.push_back(check(ElementType::parse(parameter.element)));
+}
+
+Function::~Function() {
+  for (auto [stream, workspace] : workspaces)
+    if (workspace.bytes > 0)
+      loaded.device.device->release(workspace.address);
+}
+
+void Function::checkCount(size_t count) const {
+  if (count != plan.arguments.size())
+    throwTypeError(formatv("@{0} takes {1} arguments, but was given {2}", plan.name,
+                           plan.arguments.size(), count));
+}
+
+std::string Function::describe(size_t index) const {
+  return formatv("argument {0} ({1})", index, printParameter(plan.arguments[index]));
+}
+
+int64_t Function::scalarOf(size_t index, nb::handle value) {
+  ElementType type = types[index];
+  if (double number = 0; type.isFloat() && nb::try_cast(value, number))
+    return static_cast<int64_t>(codecs.try_emplace(index, type).first->second.encode(number));
+  int64_t number = 0;
+  if (type.isFloat() || !PyIndex_Check(value.ptr()) || !nb::try_cast(value, number))
+    throwTypeError(describe(index) + " needs " + (type.isFloat() ? "a number" : "an integer") +
+                   ", not " + nb::inst_name(value).c_str());
+  if (!llvm::isIntN(type.bits, number) && !llvm::isUIntN(type.bits, number))
+    throw Failure(formatv("{0}: {1} does not fit", describe(index), number));
+  return type.bits > 1 ? llvm::SignExtend64(number, type.bits) : number & 1;
+}
+
+void Function::addArray(Operands &operands, size_t index, nb::handle object) const {
+  auto checkType = [&](ElementType given) {
+    if (!isSame(given, types[index]))
+      throwTypeError(describe(index) + " was given " + given.name() +
+                     "; a tensor on the device is not converted");
+  };
+  auto refuseDevice = [&](const llvm::Twine &given) {
+    throw Failure(describe(index) + " is on " + given + ", but the program runs on " +
+                  loaded.device.name + " (" + loaded.device.device->chipName() + ")");
+  };
+  if (nb::isinstance<Tensor>(object)) {
+    auto *tensor = nb::inst_ptr<Tensor>(object);
+    if (&tensor->owner != &loaded.device)
+      refuseDevice(tensor->owner.name + " (" + tensor->owner.device->chipName() + ")");
+    checkType(tensor->layout.type);
+    operands.ours.push_back(tensor);
+    return operands.add(index, tensor->layout.shape, tensor->layout.strides, tensor->address);
+  }
+  // NumPy's arrays of the types of ml_dtypes have no DLPack form.
+  if (!Exchange::of(object) && nb::hasattr(object, "__array_struct__")) {
+    operands.onHost = index;
+    return;
+  }
+  Borrowed borrowed(object, plan.arguments[index].written);
+  if (borrowed.isOnHost()) {
+    operands.onHost = index;
+    return;
+  }
+  auto [kind, number] = borrowed.tensor.device;
+  if (kind != nb::device::rocm::value)
+    refuseDevice("a device of DLPack's type " + llvm::Twine(kind));
+  if (loaded.device.gpu != number)
+    refuseDevice("hip:" + llvm::Twine(number));
+  checkType(elementOf(borrowed.tensor.dtype));
+  operands.exchange = operands.exchange ? operands.exchange : borrowed.exchange;
+  operands.add(index, borrowed.shape(),
+               borrowed.strides().empty() ? ArrayRef(rowMajorStrides(borrowed.shape()))
+                                          : borrowed.strides(),
+               reinterpret_cast<uintptr_t>(borrowed.data()));
+  if (!borrowed.exchange)
+    operands.imported.push_back(std::move(borrowed.imported));
+}
+
+std::shared_ptr<const Call> Function::bind(ArrayRef<int64_t> key) {
+  llvm::hash_code hash = llvm::hash_value(key);
+  if (auto found = calls.find(hash); found != calls.end() && ArrayRef(found->second.first) == key)
+    return found->second.second;
+  std::vector<ArgumentValues> values(plan.arguments.size());
+  ArrayRef<int64_t> rest = key;
+  for (auto [parameter, value] : llvm::zip_equal(plan.arguments, values)) {
+    if (parameter.kind == Parameter::Kind::Scalar) {
+      value.scalar = rest.consume_front();
+      continue;
+    }
+    for (Shape *list : {&value.sizes, &value.strides}) {
+      size_t count = rest.consume_front();
+      *list = rest.take_front(count);
+      rest = rest.drop_front(count);
+    }
+  }
+  auto call = std::make_shared<const Call>(check(bindCall(plan, std::move(values))));
+  if (calls.size() >= mostCalls)
+    calls.erase(calls.begin());
+  calls[hash] = {key, call};
+  return call;
+}
+
+DeviceAddress Function::workspaceFor(const Call &call, void *stream) {
+  Workspace &workspace = workspaces[stream];
+  uint64_t bytes = call.buffers.back().bytes();
+  if (bytes <= workspace.bytes)
+    return workspace.address;
+  Device &device = *loaded.device.device;
+  // Sizes that creep up should not each cost a wait.
+  bytes = std::max(bytes, workspace.bytes + workspace.bytes / 2);
+  if (workspace.bytes > 0)
+    device.release(std::exchange(workspace, {}).address);
+  workspace = {loaded.device.allocate(bytes), bytes};
+  check(device.zero(workspace.address, call.zeroedBytes.back()));
+  return workspace.address;
+}
+
+nb::object Function::callOnDevice(const nb::tuple &arguments) {
+  checkCount(arguments.size());
+  Operands operands;
+  for (auto [index, parameter] : llvm::enumerate(plan.arguments)) {
+    if (parameter.kind != Parameter::Kind::Scalar) {
+      addArray(operands, index, arguments[index]);
+      continue;
+    }
+    operands.key.push_back(scalarOf(index, arguments[index]));
+    operands.addresses.push_back(0);
+  }
+  if (!operands.onDevice)
+    return nb::borrow(Py_NotImplemented);
+  if (operands.onHost)
+    throw Failure(describe(*operands.onHost) + " is on the host, but " +
+                  describe(*operands.onDevice) + " is on the device");
+  std::shared_ptr<const Call> call = bind(operands.key);
+
+  const Exchange *exchange = operands.exchange;
+  nb::dlpack::device device{nb::device::rocm::value, loaded.device.gpu.value_or(0)};
+  void *stream = exchange ? exchange->streamOn(device) : nullptr;
+  llvm::SmallVector<nb::object> results;
+  for (const BufferLayout &layout : ArrayRef(call->buffers).drop_front(types.size()).drop_back()) {
+    if (exchange) {
+      auto [result, data] = exchange->newTensor(layout, device);
+      results.push_back(std::move(result));
+      operands.addresses.push_back(reinterpret_cast<uintptr_t>(data));
+    } else {
+      auto *result = new Tensor(loaded.device, layout);
+      results.push_back(nb::cast(result, nb::rv_policy::take_ownership));
+      operands.addresses.push_back(result->address);
+      operands.ours.push_back(result);
+    }
+  }
+  operands.addresses.push_back(workspaceFor(*call, stream));
+  for (Tensor *tensor : operands.ours) {
+    if (stream)
+      tensor->share();
+    tensor->isPending = !stream;
+  }
+  // `__dlpack__` has made these ready for the default stream only.
+  if (stream && !operands.imported.empty())
+    check(loaded.device.device->synchronize());
+
+  if (llvm::Error error = enqueue(
+          *loaded.executable.module, call->launches,
+          [&](size_t buffer) { return operands.addresses[buffer]; }, stream)) {
+    // A call that was cut short may leave counters set.
+    consumeError(loaded.device.device->zero(operands.addresses.back(), call->zeroedBytes.back()));
+    check(std::move(error));
+  }
+  if (results.size() < 2)
+    return results.empty() ? nb::none() : results[0];
+  nb::list list;
+  for (const nb::object &result : results)
+    list.append(result);
+  return nb::tuple(list);
+}
+
+std::vector<Array> Function::callOnHost(const nb::list &arguments) {
+  checkCount(arguments.size());
+  std::vector<ArgumentValues> values(types.size());
+  std::vector<std::optional<Array>> inputs(types.size());
+  for (auto [index, parameter] : llvm::enumerate(plan.arguments)) {
+    if (parameter.kind == Parameter::Kind::Scalar) {
+      values[index].scalar = scalarOf(index, arguments[index]);
+      continue;
+    }
+    Array &given = nb::cast<Array &>(arguments[index]);
+    if (parameter.written && !isSame(given.type, types[index]))
+      throwTypeError(describe(index) + " is written in place, so it cannot be " +
+                     given.type.name());
+    values[index].sizes = given.shape;
+    if (llvm::Error error = convert(std::move(given), types[index]).moveInto(inputs[index]))
+      throwTypeError(describe(index) + ": " + toString(std::move(error)));
+  }
+  Call call = check(bindCall(plan, std::move(values)));
+
+  nb::gil_scoped_release unlocked;
+  auto staged =
+      check(DeviceCall::create(*loaded.device.device, *loaded.executable.module, call, inputs));
+  check(staged->run());
+  std::vector<Array> outputs;
+  outputs.reserve(call.outputs.size());
+  for (size_t buffer : call.outputs)
+    outputs.push_back(check(staged->read(buffer)));
+  return outputs;
+}

@@ -1,0 +1,60 @@
+// Calls a compiled function on Python's objects.
+
+#ifndef CK_PYTHON_FUNCTION_H
+#define CK_PYTHON_FUNCTION_H
+
+#include "DLPack.h"
+#include "Tensor.h"
+
+#include "ck/Runtime/Executable.h"
+
+#include "llvm/ADT/DenseMap.h"
+
+namespace ck::python {
+
+struct Loaded {
+  SharedDevice &device;
+  Executable executable;
+};
+
+class Function {
+public:
+  Function(Loaded &loaded, const FunctionPlan &plan);
+  Function(const Function &) = delete;
+  ~Function();
+
+  /// Enqueues the call, and gives None, the result or a tuple of them. If no argument is on the
+  /// device but some are on the host, it does nothing and gives `NotImplemented`.
+  nb::object callOnDevice(const nb::tuple &arguments);
+  /// Takes an `Array` for each argument but the scalars. Gives the results, and then the memrefs
+  /// that were written.
+  std::vector<Array> callOnHost(const nb::list &arguments);
+
+  const FunctionPlan &plan;
+
+private:
+  struct Workspace {
+    DeviceAddress address = 0;
+    uint64_t bytes = 0;
+  };
+  struct Operands;
+
+  void checkCount(size_t count) const;
+  std::string describe(size_t index) const;
+  int64_t scalarOf(size_t index, nb::handle value);
+  void addArray(Operands &operands, size_t index, nb::handle object) const;
+  std::shared_ptr<const Call> bind(llvm::ArrayRef<int64_t> key);
+  DeviceAddress workspaceFor(const Call &call, void *stream);
+
+  Loaded &loaded;
+  std::vector<ElementType> types;
+  std::map<size_t, FloatCodec> codecs;
+  /// By the hash of what they were bound to, which comes with them.
+  llvm::DenseMap<llvm::hash_code, std::pair<Shape, std::shared_ptr<const Call>>> calls;
+  /// By their stream.
+  std::map<void *, Workspace> workspaces;
+};
+
+} // namespace ck::python
+
+#endif // CK_PYTHON_FUNCTION_H
