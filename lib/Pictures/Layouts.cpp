@@ -179,7 +179,7 @@ Expected<std::string> ck::drawSharedLayout(StringRef attribute, StringRef tile,
   Svg svg;
   svg.caption(formatv("{0} of {1}", *parsed, tile));
   svg.caption(formatv("The {0} banks of {1} run across. A box holds {2} along d{3}, from the "
-                      "element that it names; its colour is its row's.",
+                      "element that it names; equal columns have one colour.",
                       chip->lds.banks, chip->name, run, layout.innerDim));
   for (int bank = 0; bank < chip->lds.banks; ++bank)
     svg.label({bankWidth * (bank + 1), 0, bankWidth, height}, Twine(bank));
@@ -191,7 +191,7 @@ Expected<std::string> ck::drawSharedLayout(StringRef attribute, StringRef tile,
       svg.label({0, height * (line + 1), bankWidth, height}, Twine(offset * bits / 8));
     svg.box({bankWidth * (1 + static_cast<double>(within) / bankBits), height * (line + 1),
              bankWidth * run * bits / bankBits, height},
-            {llvm::sum_of(point) - point[layout.innerDim]}, printPoint(point),
+            {point[layout.innerDim] / run}, printPoint(point),
             formatv("[{0}]: byte {1}, bank {2}", printPoint(point), offset * bits / 8,
                     within / bankBits));
   }

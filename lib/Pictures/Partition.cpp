@@ -74,7 +74,8 @@ public:
       Svg::Area area = frameOf(share.tile);
       area.x += area.width * share.begin / steps;
       area.width *= static_cast<double>(share.end - share.begin) / steps;
-      svg.box(area, {share.workgroup}, llvm::itostr(share.workgroup),
+      // Numbers eight apart are neighbours on a chip of eight chiplets, and have similar hues.
+      svg.box(area, {share.workgroup, share.workgroup / 8 % 2 == 1}, llvm::itostr(share.workgroup),
               formatv("workgroup {0}: tile [{1:$[,]}], steps {2} to {3}", share.workgroup,
                       llvm::make_range(share.tile.begin(), share.tile.end()), share.begin,
                       share.end - 1));

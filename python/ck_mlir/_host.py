@@ -54,7 +54,7 @@ def to_native(array: NDArray[Any]) -> _native.Array:
     data = np.ascontiguousarray(array, dtype).reshape(-1).view(np.uint8)
     if _ELEMENTS[dtype] in ("i2", "i4", "ui2", "ui4"):
         # ml_dtypes ignores the high bits, so they may hold anything.
-        data = data & ((1 << ml_dtypes.iinfo(dtype).bits) - 1)
+        data = data & ((1 << int(_ELEMENTS[dtype][-1])) - 1)
     return _native.Array(_ELEMENTS[dtype], array.shape, data)
 
 

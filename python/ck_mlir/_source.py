@@ -30,15 +30,14 @@ class Request:
         compute_units: int,
         configs: str | os.PathLike[str] = "",
     ) -> Self:
-        name = "<source>"
-        if isinstance(source, os.PathLike):
-            source, name = Path(source).read_bytes(), os.fspath(source)
-        if not isinstance(source, str | bytes):
-            raise TypeError(f"expected MLIR text, bytecode or a Path, not {type(source).__name__}")
+        if isinstance(source, str | bytes):
+            text, name = source.encode() if isinstance(source, str) else source, "<source>"
+        else:
+            text, name = Path(source).read_bytes(), os.fspath(source)
         if not isinstance(config, str):
             config = ",".join(f"{key}={str(value).lower()}" for key, value in config.items())
-        text = source.encode() if isinstance(source, str) else source
-        return cls(text, name, target, config, compute_units, configs and os.path.abspath(configs))
+        saved = os.path.abspath(configs) if configs else ""
+        return cls(text, name, target, config, compute_units, saved)
 
     def options(self, *, explain: bool = False) -> _native.Options:
         return _native.Options(self.target, self.config, self.compute_units, explain, self.configs)

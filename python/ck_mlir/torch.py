@@ -33,7 +33,7 @@ class _Graph:
     ) -> None:
         graph = module.graph
         placeholders = graph.find_nodes(op="placeholder")
-        outputs = graph.output_node().args[0]
+        outputs: Any = graph.output_node().args[0]
         computed = list(
             dict.fromkeys(n for n in outputs if isinstance(n, Node) and n.op != "placeholder")
         )
