@@ -91,6 +91,7 @@ void ck::addFrontEnd(OpPassManager &passes, const CompileOptions &options) {
   passes.addPass(createSetTarget({options.target, options.computeUnits}));
   passes.addPass(createNormalize());
   passes.addPass(createMemRefsToTensors());
+  passes.addPass(createFindAttention({options.explain}));
   passes.addPass(createFormKernels({options.explain}));
   passes.addPass(createNarrowOperands());
 }

@@ -70,6 +70,7 @@ public:
     Value end = sums ? Scalar(builder, steps).max(1) : steps;
     auto pipelined =
         scf::ForOp::create(builder, Scalar(builder, 0), end, Scalar(builder, unroll), state());
+    pipelined->setDiscardableAttrs(loop->getDiscardableAttrDictionary());
     builder.setInsertionPointToStart(pipelined.getBody());
     base = pipelined.getInductionVar();
     mappings.clear();
@@ -188,11 +189,12 @@ private:
     IRMapping &mapping = at->second;
     if (!isNew)
       return mapping;
-    // A sum starts with its last step, the only one that can cross the end of an operand.
+    // A sum starts with its last step, the only one that can cross the end of an operand. Spelled
+    // with a maximum, it would be a saturating subtraction, which only the vector unit has.
     Scalar step = position(offset);
     if (sums)
       step = offset > 0 ? position(offset - 1)
-                        : (Scalar(builder, steps).max(1) - 1).where(step.equals(0), step - 1);
+                        : (Scalar(builder, steps) - 1).min(steps).where(step.equals(0), step - 1);
     // A chain masks its idle steps itself, since they lie past its end.
     if (chains && canIdle && (offset < std::lcm(prefetch, buffers)))
       step = step.where(position(offset).lessThan(steps), position(offset));

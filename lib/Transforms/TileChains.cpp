@@ -134,7 +134,7 @@ private:
         make<arith::CmpFOp>(CmpFPredicate::OGT, make<math::AbsFOp>(offset), like(top, mostOffset));
     Value isStale = make<AnyOp>(
         builder.getI1Type(),
-        make<arith::OrIOp>(make<arith::CmpFOp>(CmpFPredicate::UGT, excess, like(total, mostExcess)),
+        make<arith::OrIOp>(make<arith::CmpFOp>(CmpFPredicate::OGT, excess, like(total, mostExcess)),
                            broadcast(isFar, shares)));
     Values fresh =
         when(builder, edge ? make<arith::OrIOp>(edge, isStale) : isStale,

@@ -50,18 +50,11 @@ public:
     for (Operation *op : llvm::reverse(ops))
       if (kindOf(op) == Kind::LdsRead || isArithmeticOnly(op))
         for (Operation *user : op->getUsers())
-          if (auto found = neededAt.find(user); found != neededAt.end()) {
-            int64_t at = found->second;
-            int64_t &own = neededAt.try_emplace(op, at).first->second;
-            own = std::min(own, at);
-          }
+          if (needOf(user) < needOf(op))
+            neededAt[op] = needOf(user);
     llvm::stable_sort(reads,
                       [&](const Read &a, const Read &b) { return needOf(a.op) < needOf(b.op); });
-    for (Operation *op : ops)
-      if (isArithmeticOnly(op) && !isFree(op) && neededAt.contains(op) && !feedsRead(op))
-        arithmetic.push_back(op);
-    llvm::stable_sort(arithmetic,
-                      [&](Operation *a, Operation *b) { return needOf(a) < needOf(b); });
+    queueArithmetic();
   }
 
   void run() {
@@ -70,9 +63,12 @@ public:
     double cycles = matrix.front()->getAttrOfType<IntegerAttr>(cyclesAttrName).getInt();
     auto lead =
         static_cast<int64_t>(std::ceil(knob("LEAD", setup.chip.isRDNA() ? 64 : 112) / cycles));
-    int64_t next = 0;
-    bool spreads = knob("SPREAD", 1);
     OpBuilder builder(end);
+    int prio = knob("PRIO", 0);
+    auto setPrio = [&](int p) {
+      if (prio)
+        ROCDL::SetPrioOp::create(builder, end->getLoc(), p);
+    };
     for (Operation *op : anchors) {
       if (!isMatrix(op)) {
         // Whatever was read before a barrier or a write stays before it.
@@ -80,27 +76,26 @@ public:
           if (kindOf(op) != Kind::GlobalLoad && pending.contains(read.op) &&
               read.op->isBeforeInBlock(op))
             emit(read.op);
+        if (isa<BarrierOp>(op) && next == 0 && knob("EARLY", 0)) {
+          setPrio(prio / 1000 % 10);
+          compute(due());
+        }
         emit(op);
         continue;
       }
       for (const Read &read : reads)
         if (needOf(read.op) <= next + lead && !pending.contains(read.barrier))
           emit(read.op);
-      if (!spreads && !arithmetic.empty() && needOf(arithmetic.front()) == next)
-        for (Operation *a : arithmetic) {
-          emit(a);
-          for (Operation *u : a->getUsers())
-            finishIfReady(u);
-        }
-      for (Value operand : op->getOperands())
-        emit(operand.getDefiningOp());
-      if (int p = knob("PRIO", 0); p && next == 0)
-        ROCDL::SetPrioOp::create(builder, end->getLoc(),
-                                 isa<scf::YieldOp>(end) ? knob("P2", 1) : knob("P1", 2));
+      compute(next == 0 && !knob("SPREAD", 1) ? queue.size() : due());
+      if (isa<arith::ConstantOp>(op->getOperands().back().getDefiningOp() ?: op))
+        setPrio(prio / 100 % 10);
+      else if (next == 0)
+        setPrio(prio / 10 % 10);
       emit(op);
-      if (int p = knob("PRIO", 0); p && op == matrix.back() && !isa<scf::YieldOp>(end))
-        ROCDL::SetPrioOp::create(builder, end->getLoc(), knob("P0", 0));
-      spread(++next);
+      if (op == matrix.back() && !isa<scf::YieldOp>(end))
+        setPrio(prio % 10);
+      ++next;
+      spread();
     }
     for (Operation *op : ops)
       emit(op);
@@ -111,49 +106,61 @@ private:
     Operation *op, *barrier;
   };
 
-  int64_t needOf(Operation *op) const { return neededAt.lookup_or(op, INT32_MAX); }
+  static constexpr int64_t never = INT32_MAX;
+  int64_t needOf(Operation *op) const { return neededAt.lookup_or(op, never); }
 
-  static bool feedsRead(Operation *op) {
-    return llvm::any_of(op->getUsers(), [](Operation *user) {
-      return kindOf(user) == Kind::LdsRead || (isa<LLVM::GEPOp>(user) && feedsRead(user));
-    });
-  }
-
-  /// Whether `op` waits for nothing but other arithmetic.
-  bool isReady(Operation *op, bool mayCompute) const {
-    return llvm::all_of(op->getOperands(), [&](Value operand) {
-      Operation *source = operand.getDefiningOp();
-      if (!pending.contains(source))
-        return !isMatrix(source) || source->getBlock() != end->getBlock() ||
-               !neededAt.contains(source) || needOf(source) + 3 < issued;
-      return isArithmeticOnly(source) && (mayCompute || isFree(source)) &&
-             isReady(source, /*mayCompute=*/false);
-    });
-  }
-
-  /// Emits this slot's share of the arithmetic that the products from `next` on need.
-  void spread(int64_t next) {
-    issued = next;
-    llvm::erase_if(arithmetic, [&](Operation *op) { return !pending.contains(op); });
-    if (arithmetic.empty())
-      return;
-    // A result is given two slots in which to reach the matrix unit.
-    int64_t due = needOf(arithmetic.front());
-    auto count = llvm::count_if(arithmetic, [&](Operation *op) { return needOf(op) == due; });
-    int64_t share = llvm::divideCeilSigned(count, std::max<int64_t>(due - next, 1));
-    for (Operation *op : ArrayRef(arithmetic).take_front(share))
-      if (isReady(op, /*mayCompute=*/false))
-        emit(op);
-  }
-
-  /// What no product needs, such as a sum of weights, goes as early as it can, to free registers.
-  void finishIfReady(Operation *op) {
-    if (pending.contains(op) && isa<arith::AddFOp>(op) && !neededAt.contains(op) &&
-        isReady(op, false)) {
-      emit(op);
-      for (Operation *user : llvm::to_vector(op->getUsers()))
-        finishIfReady(user);
+  /// Lists the float arithmetic that follows from the results of the last branch, and so waits for
+  /// nothing. Neighbouring scores are skewed, so that no op follows the one that it waits for.
+  void queueArithmetic() {
+    DenseMap<Operation *, double> times;
+    double scores = 0, gap = knob("GAP", setup.chip.isRDNA() ? 3.01 : 1.01);
+    for (Operation *op : ops) {
+      if (!isArithmeticOnly(op))
+        continue;
+      double time = -1;
+      bool waits = false, isScore = false;
+      for (Value operand : op->getOperands()) {
+        Operation *source = operand.getDefiningOp();
+        time = std::max(time, times.lookup_or(source, -1));
+        waits |= pending.contains(source) && !times.contains(source);
+        isScore |= isa_and_nonnull<scf::IfOp>(source) && isa<VectorType>(operand.getType());
+      }
+      if (waits)
+        continue;
+      if (isFree(op) || (time < 0 && !isScore))
+        times[op] = isScore ? 0 : time;
+      else if (queue.push_back(op); time == 0)
+        times[op] = ++scores;
+      else
+        times[op] = time + gap;
     }
+    llvm::stable_sort(queue, [&](Operation *a, Operation *b) { return times[a] < times[b]; });
+  }
+
+  /// How much of the queue the next matrix instruction needs.
+  size_t due() const {
+    return queue.rend() -
+           llvm::find_if(llvm::reverse(queue), [&](Operation *op) { return needOf(op) <= next; });
+  }
+
+  void compute(size_t count) {
+    for (; computed < count; ++computed)
+      emit(queue[computed]);
+  }
+
+  /// Works through the queue at the least even pace that meets every need.
+  void spread() {
+    auto costOf = [&](Operation *op) {
+      return !isa<ROCDL::ROCDLExp2>(op) ? 1 : setup.chip.generation == Generation::CDNA4 ? 2 : 4;
+    };
+    double cost = 0, pace = 0;
+    for (Operation *op : ArrayRef(queue).drop_front(computed)) {
+      cost += costOf(op);
+      int64_t slots = std::min(needOf(op), std::ssize(matrix) - 1) - next;
+      pace = std::max(pace, cost / static_cast<double>(std::max<int64_t>(slots, 0) + 1));
+    }
+    for (; computed < queue.size() && pace > 0; compute(computed + 1))
+      pace -= costOf(queue[computed]);
   }
 
   void emit(Operation *op) {
@@ -164,22 +171,19 @@ private:
         emit(operand.getDefiningOp());
     });
     op->moveBefore(end);
-    // One op late, since a transcendental's result cannot be used at once.
-    if (!isFree(op) && isArithmeticOnly(op))
-      if (Operation *earlier = std::exchange(previous, op))
-        for (Operation *user : llvm::to_vector(earlier->getUsers()))
-          finishIfReady(user);
   }
 
   ArrayRef<Operation *> ops;
-  Operation *end, *previous = nullptr;
+  Operation *end;
   const KernelSetup &setup;
   DenseSet<Operation *> pending;
-  SmallVector<Operation *> anchors, matrix, arithmetic;
+  SmallVector<Operation *> anchors, matrix, queue;
   SmallVector<Read> reads;
   /// The first matrix instruction that needs an op's result.
   DenseMap<Operation *, int64_t> neededAt;
-  int64_t issued = 0;
+  /// How many matrix instructions, and how much of the queue, have been emitted.
+  int64_t next = 0;
+  size_t computed = 0;
 };
 
 } // namespace

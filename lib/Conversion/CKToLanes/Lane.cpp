@@ -63,9 +63,11 @@ void Lane::defineStreamed(Value tile, SmallVector<Point> vectors,
   });
   int64_t words =
       llvm::divideCeilSigned(std::ssize(vectors.front()) * bytesOf(getElementTypeOrSelf(tile)), 4);
-  bool feedsLoop = llvm::any_of(tile.getUsers(), [](Operation *user) {
+  bool feedsLoop = llvm::any_of(tile.getUsers(), [&](Operation *user) {
     auto store = dyn_cast<StoreOp>(user);
-    return isa<scf::ForOp>(user) || (store && store.getView().getType().getInLds());
+    return isa<scf::ForOp>(user) ||
+           (isa<MmaOp>(user) && user->getBlock() != tile.getParentBlock()) ||
+           (store && store.getView().getType().getInLds());
   });
   size_t window = readsAtOnce || feedsLoop || streams * words * std::ssize(vectors) <= 64
                       ? vectors.size()

@@ -5,6 +5,7 @@
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/IR/Matchers.h"
+#include "mlir/Transforms/RegionUtils.h"
 
 namespace ck {
 #define GEN_PASS_DEF_LOWERTOLANES
@@ -146,24 +147,28 @@ private:
       lane.lds = addGlobal(lane, LLVM::LLVMArrayType::get(lane.builder.getI8Type(), bytes),
                            "ck.lds", {}, ldsAddressSpace);
 
-    kernel.walk([&](Operation *op) {
-      auto constant =
-          isa<LoadOp, CopyOp>(op) ? dyn_cast<ConstantOp>(rootOf(op->getOperand(0))) : nullptr;
-      if (!constant || lane.pointers.contains(constant))
-        return;
+    SetVector<Value> views;
+    getUsedValuesDefinedAbove(kernel.getRegion(), views);
+    for (size_t i = 0; i < views.size(); ++i)
+      if (isa<ViewType>(views[i].getType()))
+        views.insert_range(views[i].getDefiningOp()->getOperands());
+    for (Value view : views) {
+      auto constant = view.getDefiningOp<ConstantOp>();
+      if (!constant)
+        continue;
       Type type = constant.getType().getElementType();
       if (bitsOf(type) <= 8 && !type.isInteger(8) && !type.isInteger(1)) {
         std::string bytes = packedBytes(constant.getValue());
         lane.pointers[constant] =
             addGlobal(lane, LLVM::LLVMArrayType::get(lane.builder.getI8Type(), bytes.size()),
                       "ck.constant", lane.builder.getStringAttr(bytes), globalAddressSpace);
-        return;
+        continue;
       }
       for (int64_t size : llvm::reverse(constant.getType().getShape()))
         type = LLVM::LLVMArrayType::get(type, size);
       lane.pointers[constant] =
           addGlobal(lane, type, "ck.constant", constant.getValue(), globalAddressSpace);
-    });
+    }
     return success();
   }
 

@@ -39,8 +39,16 @@ void ck::lower(Lane &lane, AnyOp op) {
   LaneTile &source = lane[op.getSource()];
   Type mask = builder.getIntegerType(lane.setup.chip.waveSize());
   Value votes;
-  for (int64_t reg = 0; reg < source.size(); ++reg) {
-    Value more = ROCDL::BallotOp::create(builder, mask, source.get(reg));
+  SetVector<Value> conditions;
+  for (int64_t reg = 0; reg < source.size(); ++reg)
+    conditions.insert(source.get(reg));
+  for (size_t i = 0; i < conditions.size(); ++i) {
+    // A comparison gives its ballot for nothing, but a union of them does not.
+    if (auto either = conditions[i].getDefiningOp<arith::OrIOp>()) {
+      conditions.insert_range(either->getOperands());
+      continue;
+    }
+    Value more = ROCDL::BallotOp::create(builder, mask, conditions[i]);
     votes = votes ? arith::OrIOp::create(builder, votes, more) : more;
   }
   lane.scalars.define(
