@@ -2,6 +2,8 @@
 
 #include "Lowering.h"
 
+#include "ck/Dialect/CK.h"
+
 #include "mlir/Dialect/Linalg/Transforms/Transforms.h"
 #include "mlir/Dialect/Linalg/Utils/Utils.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
@@ -42,6 +44,41 @@ static void decomposeAggregates(func::FuncOp function) {
   });
 }
 
+/// A row is in the group after the last one that ends at or before it.
+static void expandPicks(func::FuncOp function) {
+  function.walk([](PickRowsOp pick) {
+    ImplicitLocOpBuilder builder(pick.getLoc(), pick);
+    SmallVector<OpFoldResult> sizes =
+        tensor::getMixedSizes(builder, pick.getLoc(), pick.getSource());
+    Value result = tensor::EmptyOp::create(builder, ArrayRef(sizes).drop_front(),
+                                           pick.getType().getElementType());
+    AffineMap all = builder.getMultiDimIdentityMap(2);
+    auto picked = linalg::GenericOp::create(
+        builder, pick.getType(), ValueRange(), result, all,
+        SmallVector<utils::IteratorType>(2, utils::IteratorType::parallel),
+        [&](OpBuilder &inner, Location loc, ValueRange) {
+          ImplicitLocOpBuilder body(loc, inner);
+          auto constant = [&](int64_t value) -> Value {
+            return arith::ConstantIndexOp::create(body, value);
+          };
+          Value row = linalg::IndexOp::create(body, 0), group = constant(0);
+          for (int64_t before = 0; before + 1 < shapeOf(pick.getEnds())[0]; ++before) {
+            Value end = tensor::ExtractOp::create(body, pick.getEnds(), constant(before));
+            end = arith::IndexCastOp::create(body, body.getIndexType(), end);
+            Value isBefore = arith::CmpIOp::create(body, arith::CmpIPredicate::slt, row, end);
+            group = arith::SelectOp::create(body, isBefore, group, constant(before + 1));
+          }
+          linalg::YieldOp::create(
+              body,
+              tensor::ExtractOp::create(body, pick.getSource(),
+                                        ValueRange{group, row, linalg::IndexOp::create(body, 1)})
+                  .getResult());
+        });
+    pick.replaceAllUsesWith(picked.getResult(0));
+    pick.erase();
+  });
+}
+
 /// A strided `memref.copy` would otherwise call a runtime library.
 static void expandCopies(func::FuncOp function) {
   function.walk([](memref::CopyOp op) {
@@ -66,6 +103,7 @@ LogicalResult reference::lowerToBuffers(func::FuncOp function) {
     return failure();
   returnOnlyArrays(function);
   decomposeAggregates(function);
+  expandPicks(function);
   if (failed(runPasses(module, "convert-elementwise-to-linalg,func.func(arith-expand),"
                                "one-shot-bufferize{bufferize-function-boundaries "
                                "allow-return-allocs-from-loops "

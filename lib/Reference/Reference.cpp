@@ -201,8 +201,9 @@ double squaredRoundingOfWeights(ModuleOp module, StringRef name) {
 bool isTileProgram(func::FuncOp function) {
   return function
       .walk([](Operation *op) {
-        return op->getName().getDialectNamespace() == "ck" ? WalkResult::interrupt()
-                                                           : WalkResult::advance();
+        return op->getName().getDialectNamespace() == "ck" && !isa<DecompressOp, PickRowsOp>(op)
+                   ? WalkResult::interrupt()
+                   : WalkResult::advance();
       })
       .wasInterrupted();
 }

@@ -46,6 +46,8 @@ std::vector<Row> rows() {
       {"mfma", CDNA4, CDNA4, {I8}, 16, 16, 64, 16},
       {"mfma", CDNA4, CDNA4, {E2M3, E3M2, E2M1}, 16, 16, 128, 16},
       {"mfma", CDNA4, CDNA4, {E4M3, E5M2, E2M3, E3M2, E2M1}, 16, 16, 128, 32},
+      {"mfma", CDNA4, CDNA4, {E2M3, E3M2, E2M1}, 32, 32, 64, 32},
+      {"mfma", CDNA4, CDNA4, {E4M3, E5M2, E2M3, E3M2, E2M1}, 32, 32, 64, 64},
       {"mfma", CDNA4, CDNA4, halves, 32, 32, 16, 32},
       {"mfma", CDNA4, CDNA4, ocp, 16, 16, 32, 16},
       {"mfma", CDNA3, CDNA3, fnuz, 16, 16, 32, 16},
@@ -146,6 +148,10 @@ std::optional<Number> ck::numberNamed(llvm::StringRef name) {
   const auto *found = llvm::find_if(numbers, [&](auto &info) { return info.name == name; });
   return found == std::end(numbers) ? std::nullopt
                                     : std::optional(static_cast<Number>(found - numbers));
+}
+
+bool MatrixInstruction::takesScales() const {
+  return form == Form::Dense && operandElements() == mxBlock;
 }
 
 int64_t MatrixInstruction::stepsPerRead() const {

@@ -1,6 +1,7 @@
 // Which rows a workgroup of a `ck.chain` has, and which columns it must visit and test.
 
 #include "ChainTiles.h"
+#include "Segments.h"
 
 #include "ck/Dialect/Indexing.h"
 
@@ -54,37 +55,17 @@ ChainTiles::ChainTiles(ChainOp op, const KernelSetup &setup)
   findRange();
 }
 
-/// Sequence s has the tiles from start[s] / height + s on, which is enough for its rows.
 void ChainTiles::findSequence(const Scalar &tile) {
-  int64_t height = config.tile.m;
   Scalar count = scalar(sizesOf(op.getStarts()[0])[0]) - 1;
-  // Whatever the tables hold, no index leaves its view.
   auto startOf = [&](int side, const Scalar &index) {
-    Value word =
-        ElementOp::create(builder, builder.getI32Type(), op.getStarts()[side], Value(index));
-    return scalar(arith::IndexCastUIOp::create(builder, builder.getIndexType(), word).getResult())
-        .min(side == 0 ? op.getM() : op.getN());
+    return readBound(builder, op.getStarts()[side], Value(index),
+                     Value(side == 0 ? op.getM() : op.getN()));
   };
-  // A binary search, with a step for each bit of the count.
-  Value bits = arith::SubIOp::create(
-      builder, arith::ConstantIntOp::create(builder, 32, 32),
-      math::CountLeadingZerosOp::create(
-          builder, arith::IndexCastUIOp::create(builder, builder.getI32Type(), Value(count))));
-  auto search =
-      scf::ForOp::create(builder, Scalar(builder, 0),
-                         arith::IndexCastUIOp::create(builder, builder.getIndexType(), bits),
-                         Scalar(builder, 1), ValueRange{Scalar(builder, 0), count});
-  builder.setInsertionPointToStart(search.getBody());
-  Scalar low = scalar(search.getRegionIterArg(0)).min(count),
-         high = scalar(search.getRegionIterArg(1)).min(count), middle = (low + high) / 2;
-  Value isPast = tile.lessThan(startOf(0, middle) / height + middle);
-  scf::YieldOp::create(builder, ValueRange{low.where(isPast, middle), middle.where(isPast, high)});
-  builder.setInsertionPointAfter(search);
-
-  Scalar own = scalar(search.getResult(0)).min(count), first = startOf(0, own);
-  Scalar before = first / height + own;
-  rowEnd = startOf(0, own + 1);
-  row = (first + (tile.max(before) - before) * height).min(rowEnd);
+  Segment segment = findSegment(builder, tile, config.tile.m, count,
+                                [&](const Scalar &index) { return startOf(0, index); });
+  const Scalar &own = segment.index, &first = segment.first;
+  rowEnd = segment.end;
+  row = segment.row;
   columnEnd = startOf(1, own + 1).where(scalar(row).lessThan(rowEnd), 0);
   columnBegin = startOf(1, own).min(columnEnd);
   for (Value index : {Value(first), Value(scalar(rowEnd) - first), columnBegin,

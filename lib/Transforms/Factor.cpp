@@ -167,10 +167,15 @@ void Factor::yield(ValueRange values) {
   moved.clear();
 }
 
+SmallVector<OpFoldResult> ck::resultSizesOf(FusionOp fusion) {
+  return fusion->hasAttr(groupEndsAttrName)
+             ? sizesOf(fusion.getOuts().front())
+             : getAsOpFoldResult(fusion->getOperands().take_front(3));
+}
+
 Value ck::overResult(FusionOp fusion, Value view, ArrayRef<AffineExpr> point) {
   OpBuilder host(fusion);
-  auto [shape, dynamic] =
-      decomposeMixedValues(getAsOpFoldResult(fusion->getOperands().take_front(3)));
+  auto [shape, dynamic] = decomposeMixedValues(resultSizesOf(fusion));
   auto type = ViewType::get(host.getContext(), shape,
                             cast<ViewType>(view.getType()).getElementType(), /*inLds=*/false);
   return EmbedOp::create(host, fusion.getLoc(), type, view,

@@ -78,6 +78,9 @@ private:
   mutable llvm::DenseMap<std::pair<mlir::Value, int>, int64_t> runs;
 };
 
+/// The batch, m and n of a fusion's views.
+llvm::SmallVector<mlir::OpFoldResult> resultSizesOf(FusionOp fusion);
+
 /// A view over a fusion's batch, m and n, whose element is that of `view` at `point`.
 mlir::Value overResult(FusionOp fusion, mlir::Value view, llvm::ArrayRef<mlir::AffineExpr> point);
 

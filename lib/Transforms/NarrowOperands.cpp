@@ -40,7 +40,7 @@ public:
     if ((!sum.isF32() && !sum.isInteger(32)) ||
         fusion.getLhsBody().front().back().getNumOperands() > 1)
       return;
-    if (Factor(fusion, true, analysis).compressed() &&
+    if (!fusion->hasAttr(groupEndsAttrName) && Factor(fusion, true, analysis).compressed() &&
         !Factor(fusion, false, analysis).compressed())
       exchangeOperands();
     Factor lhs(fusion, false, analysis), rhs(fusion, true, analysis);

@@ -5,6 +5,8 @@
 //     ck.store body(%sum, ck.load ...)
 //   }
 
+#include "Segments.h"
+
 #include "ck/Dialect/Fusion.h"
 #include "ck/Dialect/Indexing.h"
 #include "ck/Dialect/Scalar.h"
@@ -35,6 +37,9 @@ public:
       count *= phase.count;
     SmallVector<Value> grid{Scalar(builder, fusion.getBatch()) / count, m.ceilDiv(tile.m),
                             n.ceilDiv(tile.n) * count};
+    auto ends = fusion->getAttrOfType<IntegerAttr>(groupEndsAttrName);
+    if (ends)
+      grid = {Scalar(builder, 1), allRows() / tile.m + fusion.getBatch(), grid[2]};
     auto kernel = KernelOp::create(builder, fusion.getName(), grid, work(), fusion.getConfigAttr());
     Block *body = builder.createBlock(&kernel.getRegion(), {}, ValueRange(grid).getTypes(),
                                       SmallVector<Location>(3, fusion.getLoc()));
@@ -47,6 +52,11 @@ public:
 
     SmallVector<int64_t> shape{tile.m, tile.n};
     SmallVector<Value> arguments, outs(fusion.getOuts()), ins(fusion.getIns());
+    if (ends) {
+      Value end = enterGroup(Scalar(builder, body->getArgument(1)), ins[ends.getInt()]);
+      for (Value &view : llvm::concat<Value>(lhs, ins, outs))
+        view = withRows(view, end);
+    }
     SmallVector<Value> origin{batch, row, column};
     if (fusion.isProduct()) {
       arguments.push_back(multiply());
@@ -168,6 +178,31 @@ private:
     return {ViewType::get(source.getContext(), shape,
                           cast<ViewType>(source.getType()).getElementType(), /*inLds=*/false),
             dynamic};
+  }
+
+  Scalar allRows() { return {builder, sizesOf(fusion.getOuts().front())[1]}; }
+
+  /// Finds the group of a grouped product's tile, and gives the end of its rows. A tile that is not
+  /// needed takes no step.
+  Value enterGroup(const Scalar &index, Value ends) {
+    Scalar count(builder, fusion.getBatch()), zero(builder, 0);
+    Segment group = findSegment(builder, index, tile.m, count, [&](const Scalar &next) {
+      Scalar read = readBound(builder, ends, {next.max(1).min(count) - 1, zero, zero}, allRows());
+      return zero.where(next.equals(0), read.where(next.lessThan(count), allRows()));
+    });
+    batch = group.index.min(count - 1);
+    row = group.row;
+    Value own = Scalar(builder, length).where(group.row.lessThan(group.end), 0);
+    length = arith::MinUIOp::create(builder, length, own);
+    return group.end;
+  }
+
+  Value withRows(Value view, Value rows) {
+    SmallVector<OpFoldResult> sizes = sizesOf(view);
+    sizes[1] = rows;
+    auto [type, dynamic] = typeOf(view, sizes);
+    return EmbedOp::create(builder, type, view, builder.getMultiDimIdentityMap(3), ValueRange(),
+                           dynamic);
   }
 
   bool isWritten(Value view) {

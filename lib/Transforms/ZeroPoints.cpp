@@ -19,7 +19,7 @@ static Value sumOfRow(const Factor &factor) {
   FusionOp fusion = factor.fusion;
   ImplicitLocOpBuilder host(fusion.getLoc(), fusion);
   Type word = host.getI32Type();
-  Value rows = factor.isRhs ? fusion.getN() : fusion.getM(), one = Scalar(host, 1);
+  Value rows = Scalar(host, resultSizesOf(fusion)[1 + factor.isRhs]), one = Scalar(host, 1);
   auto [shape, dynamic] =
       decomposeMixedValues(getAsOpFoldResult(ValueRange{fusion.getBatch(), rows, one}));
   Value buffer = memref::AllocOp::create(host, MemRefType::get(shape, word), dynamic);

@@ -61,6 +61,10 @@ class Writer:
         self.lines.append(f"%{len(self.lines)} = {text}")
         return f"%{len(self.lines) - 1}"
 
+    def function(self, result, kind):
+        body = "\n".join([*self.lines, f"return {result} : {kind}"])
+        return f"func.func @main({', '.join(self.arguments)}) -> {kind} {{\n{body}\n}}"
+
     def argument(self, values, element):
         self.inputs.append(values.astype(np.int32 if element[0] == "i" else np.float32))
         name, kind = f"%arg{len(self.arguments)}", tensor(values.shape, element)
@@ -169,10 +173,7 @@ def product(lhs, rhs, m, n, k, seed=0):
     types = f"{tensor((m, k), lhs.wide)}, {tensor((n, k), rhs.wide)}"
     operands = f"ins({left}, {right} : {types}) outs({zero} : {kind})"
     total = writer.emit(f"linalg.matmul indexing_maps = [{maps}] {operands} -> {kind}")
-    body = "\n".join(writer.lines)
-    head = f"func.func @main({', '.join(writer.arguments)}) -> {kind}"
-    source = f"{head} {{\n{body}\nreturn {total} : {kind}\n}}"
-    return source, writer.inputs, a @ b.T
+    return writer.function(total, kind), writer.inputs, a @ b.T
 
 
 def instructions_in(source, chip, flags=()):

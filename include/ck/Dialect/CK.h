@@ -35,6 +35,9 @@ inline constexpr llvm::StringLiteral scaleBlockAttrName = "ck.scale_block";
 /// On such a fusion, or a `ck.mma` with scales: how many rows of each operand are known to share
 /// one.
 inline constexpr llvm::StringLiteral scaleRowsAttrName = "ck.scale_rows";
+/// On a `ck.fusion`: which of its `ins` has, along the batch, the `ends` of a `ck.pick_rows`. Its m
+/// is then the mean number of rows in a group, and its views have all the rows.
+inline constexpr llvm::StringLiteral groupEndsAttrName = "ck.group_ends";
 /// On the `arith.select` that gives an element of a `ck.decompress`.
 inline constexpr llvm::StringLiteral decompressesAttrName = "ck.decompresses";
 /// On a `memref.alloc`: it is zero before each launch, and each launch leaves it so.

@@ -62,7 +62,7 @@ struct MatrixInstruction {
   Number rhsInput = input;
 
   /// Whether it can apply an E8M0 scale to each `mxBlock` of each operand's rows.
-  bool takesScales() const { return form == Form::Dense && k == 4 * mxBlock; }
+  bool takesScales() const;
 
   /// How many consecutive instructions can take their left operands from one 128-bit read.
   int64_t stepsPerRead() const;

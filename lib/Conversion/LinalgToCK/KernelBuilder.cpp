@@ -35,6 +35,9 @@ public:
   FailureOr<BuiltKernel> build(StringRef name, ArrayRef<Member> members) {
     if (failed(readTerms()))
       return failure();
+    for (const Member &member : members)
+      if (auto pick = member.tensor.getDefiningOp<PickRowsOp>())
+        return buildGrouped(name, members, pick);
     if (isStencil())
       return buildStencil(host, name, op, members, spreads);
     if (!isProduct())
@@ -127,12 +130,70 @@ private:
                                                  lhsLoops, rhsLoops, kernel.outs.front()));
     nest.sliding.insert_range(sliding.set_bits());
     SmallVector<Phase> phases = separatePhases(nest, spreads, resultOf);
-    blockProduct(nest, bytesOf(kernel.lhsValue.getType()));
+    blockProduct(nest, bytesOf(narrowest(kernel.lhsValue).getType()));
     for (Phase &phase : phases)
       phase.digit = llvm::find(nest.groups.k, phase.digit) - nest.groups.k.begin();
     FailureOr<BuiltKernel> built = kernel.finish(name, nest);
     if (succeeded(built))
       setPhases(built->op, phases);
+    return built;
+  }
+
+  /// The groups are the batch, and the rows that they share out are m.
+  FailureOr<BuiltKernel> buildGrouped(StringRef name, ArrayRef<Member> members, PickRowsOp pick) {
+    AffineMap result = op.getIndexingMapsArray().back();
+    auto fits = [&](const Member &member) {
+      auto other = member.tensor.getDefiningOp<PickRowsOp>();
+      return !other || other.getEnds() == pick.getEnds();
+    };
+    if (!isProduct() || result.getNumResults() != 3 || !result.isProjectedPermutation() ||
+        !llvm::all_of(members, fits) ||
+        lhsLoops[result.getDimPosition(1)] == rhsLoops[result.getDimPosition(1)] ||
+        lhsLoops[result.getDimPosition(2)] == lhsLoops[result.getDimPosition(1)] ||
+        rhsLoops[result.getDimPosition(2)] == rhsLoops[result.getDimPosition(1)])
+      return pick.emitOpError(
+          "needs a matrix product into (group, row, column), and one tensor of ends for it");
+    auto [group, row, column] =
+        std::tuple(result.getDimPosition(0), result.getDimPosition(1), result.getDimPosition(2));
+
+    Value total = kernel.body.block->addArgument(accumulator, op.getLoc());
+    FailureOr<Value> element = kernel.withInitial(op, reduction, total, members[0].access);
+    if (failed(element) || failed(kernel.output(members, *element)))
+      return failure();
+    FailureOr<Value> end =
+        kernel.body.read(pick.getEnds(), Access().embedded(loops, result.getMajorSubMap(1)));
+    if (failed(end))
+      return failure();
+    if (!isa<BlockArgument>(*end))
+      return pick.emitOpError("needs ends that are in memory");
+    IndexAnalysis analysis;
+    const Member &whole = *llvm::find_if(
+        members, [&](const Member &member) { return member.tensor == pick.getSource(); });
+    auto follows = [&](unsigned dim, unsigned loop) {
+      Value place = coordinatesAlong(host.builder, whole.access, host.shapes.of(whole.tensor),
+                                     host.builder.getAffineDimExpr(dim));
+      return llvm::all_of(llvm::seq(op.getNumLoops()), [&](unsigned other) {
+        return other == loop || isOneInteger(loops[other]) ||
+               !analysis.viewOf(place).dependsOn(static_cast<int>(other), analysis.context);
+      });
+    };
+    if (!follows(0, group) || !follows(1, row) || llvm::any_of(kernel.outs, [&](Value out) {
+          return !isOneInteger(loops[group]) &&
+                 analysis.viewOf(out).dependsOn(static_cast<int>(group), analysis.context);
+        }))
+      return pick.emitOpError(
+          "must be the only way out of its product, whose groups and rows it must keep");
+
+    LoopGroups groups{.batch = {group}, .m = {row}, .n = {column}, .swapped = rhsLoops[row]};
+    op.getReductionDims(groups.k);
+    LoopNest nest = kernel.nest(loops, groups);
+    FailureOr<BuiltKernel> built = kernel.finish(name, nest);
+    if (failed(built))
+      return failure();
+    ImplicitLocOpBuilder before(op.getLoc(), built->op);
+    built->op.getMMutable().assign(Scalar(before, loops[row]).ceilDiv(loops[group]));
+    built->op->setAttr(groupEndsAttrName,
+                       before.getI64IntegerAttr(cast<BlockArgument>(*end).getArgNumber() - 1));
     return built;
   }
 

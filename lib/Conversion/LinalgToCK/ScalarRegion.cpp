@@ -148,6 +148,11 @@ FailureOr<Value> ScalarRegion::produce(Value tensor, const Access &access) {
         return result;
       })
       .Case([&](tensor::InsertSliceOp insert) { return insertSlice(insert, access); })
+      .Case([&](PickRowsOp pick) -> FailureOr<Value> {
+        if (Value picked = defined.lookup(pick.getSource()))
+          return picked;
+        return pick.emitOpError("must follow a matrix product, with only elementwise ops between");
+      })
       .Case([&](tensor::SplatOp splat) { return evaluate({}, splat.getInput(), access); })
       .Case([&](arith::ConstantOp constant) -> FailureOr<Value> {
         if (element != getElementTypeOrSelf(tensor))

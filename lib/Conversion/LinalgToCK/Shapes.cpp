@@ -240,6 +240,7 @@ std::optional<Shape> Shapes::shapeOfResult(Operation *op, ImplicitLocOpBuilder &
         return of(insert.getDest());
       })
       .Case([&](bufferization::ToTensorOp) { return source(); })
+      .Case([&](PickRowsOp) { return Shape(ArrayRef(source()).drop_front()); })
       .Case([&](arith::ConstantOp constant) {
         return isa<ShapedType>(constant.getType()) ? std::optional(mixed({})) : std::nullopt;
       })

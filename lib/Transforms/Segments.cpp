@@ -1,0 +1,39 @@
+#include "Segments.h"
+
+#include "ck/Dialect/Passes.h"
+
+using namespace mlir;
+using namespace ck;
+
+Scalar ck::readBound(ImplicitLocOpBuilder &builder, Value view, ValueRange point,
+                     Scalar::Operand limit) {
+  Value word = ElementOp::create(builder, builder.getI32Type(), view, point);
+  return Scalar(builder,
+                arith::IndexCastUIOp::create(builder, builder.getIndexType(), word).getResult())
+      .min(limit);
+}
+
+Segment ck::findSegment(ImplicitLocOpBuilder &builder, const Scalar &tile, int64_t height,
+                        const Scalar &count, function_ref<Scalar(const Scalar &)> startOf) {
+  auto scalar = [&](Value value) { return Scalar(builder, value); };
+  // A binary search, with a step for each bit of the count.
+  Value bits = arith::SubIOp::create(
+      builder, arith::ConstantIntOp::create(builder, 32, 32),
+      math::CountLeadingZerosOp::create(
+          builder, arith::IndexCastUIOp::create(builder, builder.getI32Type(), Value(count))));
+  auto search =
+      scf::ForOp::create(builder, Scalar(builder, 0),
+                         arith::IndexCastUIOp::create(builder, builder.getIndexType(), bits),
+                         Scalar(builder, 1), ValueRange{Scalar(builder, 0), count});
+  builder.setInsertionPointToStart(search.getBody());
+  Scalar low = scalar(search.getRegionIterArg(0)).min(count),
+         high = scalar(search.getRegionIterArg(1)).min(count), middle = (low + high) / 2;
+  Value isPast = tile.lessThan(startOf(middle) / height + middle);
+  scf::YieldOp::create(builder, ValueRange{low.where(isPast, middle), middle.where(isPast, high)});
+  builder.setInsertionPointAfter(search);
+
+  Scalar own = scalar(search.getResult(0)).min(count), first = startOf(own);
+  Scalar before = first / height + own;
+  Scalar end = startOf(own + 1);
+  return {own, first, end, (first + (tile.max(before) - before) * height).min(end)};
+}
