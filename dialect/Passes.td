@@ -147,6 +147,10 @@ def Order : CK_Pass<"ck-order"> {
   let summary = "Interleave the memory and matrix instructions of each main loop";
 }
 
+def CountSteps : CK_Pass<"ck-count-steps"> {
+  let summary = "Replace the divisions in each innermost loop by counters that carry";
+}
+
 def LowerToLLVM : CK_Pass<"ck-lower-to-llvm"> {
   let summary = "Convert the lanes' programs to the LLVM and ROCDL dialects";
 }

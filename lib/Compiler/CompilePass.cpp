@@ -27,6 +27,7 @@ void addBackEnd(OpPassManager &passes, const CompileOptions &options, StringRef 
   passes.addPass(createPlanLaunches());
   passes.addPass(createLowerToLanes());
   passes.addPass(createOrder());
+  passes.addPass(createCountSteps());
   passes.addPass(createLowerToLLVM());
   passes.addPass(createEmitBinary({format.str()}));
 }

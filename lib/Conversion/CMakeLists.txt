@@ -1,6 +1,6 @@
 ck_mlir_library(CKLinalgToCK
   LinalgToCK/Assembly.cpp LinalgToCK/Blocking.cpp LinalgToCK/LinearIndex.cpp LinalgToCK/LoopNest.cpp
-  LinalgToCK/Reduction.cpp LinalgToCK/Spread.cpp LinalgToCK/Stencil.cpp
+  LinalgToCK/Reduction.cpp LinalgToCK/Repack.cpp LinalgToCK/Spread.cpp LinalgToCK/Stencil.cpp
   Attention/Axes.cpp Attention/ChainBuilder.cpp Attention/Decompose.cpp Attention/FindAttention.cpp
   Attention/Import.cpp Attention/Nest.cpp Attention/Outline.cpp Attention/Score.cpp
   Attention/Softmax.cpp Attention/Trace.cpp
@@ -10,7 +10,7 @@ ck_mlir_library(CKLinalgToCK
 
 ck_mlir_library(CKToLanes
   CKToLanes/AccessPlan.cpp CKToLanes/BFloat.cpp CKToLanes/Lag.cpp CKToLanes/MainLoop.cpp
-  CKToLanes/BufferAccess.cpp CKToLanes/ExpandMath.cpp CKToLanes/Lane.cpp
+  CKToLanes/BufferAccess.cpp CKToLanes/CountSteps.cpp CKToLanes/ExpandMath.cpp CKToLanes/Lane.cpp
   CKToLanes/LaneTile.cpp CKToLanes/LowerBody.cpp CKToLanes/LowerCompute.cpp
   CKToLanes/LowerMemory.cpp CKToLanes/LowerPartials.cpp CKToLanes/LowerToLanes.cpp
   CKToLanes/LowerToLLVM.cpp CKToLanes/LowerVotes.cpp CKToLanes/ChainOrder.cpp

@@ -296,11 +296,15 @@ Index ck::operator%(const Index &a, const Index &b) {
 }
 
 Index ck::carry(const Index &a, const Index &b) {
-  Index quotient = a / b;
-  const Atom *atom = quotient.terms().empty() ? nullptr : quotient.terms().front().atom;
-  if (atom && quotient == Index(atom) && atom->kind == Kind::Quotient)
-    return makeOperation(Kind::Carry, atom->lhs, atom->rhs);
-  return quotient;
+  if (Interval lead = (a - b).range(); lead.max < 0 || lead.min >= 0)
+    return lead.min >= 0 ? 1 : 0;
+  // What stays below a factor of `b` cannot tip the comparison.
+  int64_t factor = commonWeight(b, 0);
+  Index whole = splitBelowFactor(a, factor).whole;
+  int64_t common = commonWeight(whole, factor);
+  if (whole != a || common > 1)
+    return carry(divideExactly(whole, common), divideExactly(b, common));
+  return makeOperation(Kind::Carry, a, b);
 }
 
 Index ck::operator&(const Index &a, uint64_t mask) {

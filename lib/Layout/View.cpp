@@ -14,7 +14,18 @@ std::optional<bool> Bound::decide() const {
   return std::nullopt;
 }
 
-void Address::require(const Bound &bound) {
+void Address::require(const Bound &given) {
+  // Tests of one carry are all the same test, or its opposite.
+  Bound bound = given;
+  if (llvm::ArrayRef<Index::Term> terms = given.value.terms();
+      terms.size() == 1 && terms[0].atom->kind == Atom::Kind::Carry && given.size.asConstant()) {
+    bool without = *Bound{given.value.constant(), given.size}.decide();
+    bool with = *Bound{given.value.constant() + terms[0].weight, given.size}.decide();
+    bound = {with == without ? Index(!with)
+             : with          ? 1 - Index(terms[0].atom)
+                             : Index(terms[0].atom),
+             1};
+  }
   if (bound.decide() != true && !llvm::is_contained(bounds, bound))
     bounds.push_back(bound);
 }
@@ -109,7 +120,7 @@ Grain View::grain(int first, int64_t limit, IndexContext &context) const {
   int64_t pitch = distance(last - 1);
   if (pitch == 0 || pitch > 2 * limit)
     return best;
-  if (best.width == 1 && (shape[last] == 1 || distance(last, 2 * limit) > 2 * limit))
+  if (best.width == 1 && (shape[last] == 1 || distance(last, 2 * limit - 1) >= 2 * limit))
     return {last - 1, 1};
   if (pitch % best.width == 0 && llvm::isPowerOf2_64(pitch) && distance(last, pitch) > pitch)
     best.lanes = pitch / best.width;

@@ -155,7 +155,7 @@ private:
           narrowest = vectorWidth(view, 2, analysis);
       }
     if (views >= 8)
-      each = std::clamp<int64_t>(llvm::bit_floor<uint64_t>(320 / bytes), 1, narrowest);
+      each = std::clamp<int64_t>(llvm::bit_floor<uint64_t>(480 / bytes), 1, narrowest);
     int64_t elements = 256 * each, height = isTransposed ? upTo(rows, 64) : 1;
     int64_t width = upTo(columns, elements / height);
     height = upTo(rows, elements / width);
@@ -226,6 +226,8 @@ private:
       for (Value view : views)
         if (!isa<IotaOp>(rootOf(view)))
           widest = widest.max(reachOf(view, rows, columns) * elementBytes(view));
+    if (analysis.of(widest.fold()).range().max < INT32_MAX)
+      return {};
     return Scalar(builder, INT32_MAX - 1).lessThan(widest);
   }
 

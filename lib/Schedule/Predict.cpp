@@ -24,7 +24,8 @@ public:
 
   Prediction run() {
     // The clock falls as the matrix units get busier, which in turn depends on the clock.
-    double work = tiles * steps * one.matrix * waves / Chip::simdsPerProcessor / processors,
+    double work = tiles * steps * problem.evenness * one.matrix * waves / Chip::simdsPerProcessor /
+                  processors,
            cycles = total();
     if (chip.loadedGigahertz != chip.peakGigahertz) {
       auto clockFor = [&](double length) {
@@ -37,8 +38,8 @@ public:
         gigahertz = clockFor(cycles);
     }
     // However the rounds overlap, all the data crosses the bus once.
-    double bytes = problem.batch * (problem.size.k * double(problem.size.m * problem.lhs.bytes +
-                                                            problem.size.n * problem.rhs.bytes) +
+    double bytes = problem.batch * (problem.size.k * (problem.size.m * problem.lhs.footprint() +
+                                                      problem.size.n * problem.rhs.footprint()) +
                                     1.1 * problem.size.m * problem.size.n * problem.epilogueBytes);
     // Some of the lines that a step takes only part of are evicted before it comes back.
     bytes *= 1 + 0.03 * (one.requested / (one.lhsBytes + one.rhsBytes) - 1);
@@ -63,10 +64,10 @@ private:
     auto unique = [&](double workgroups, double ranges) {
       double block = std::min(workgroups / ranges, rows * columns);
       double height = std::min({std::max<double>(config.group, block / columns), rows, block});
-      return workgroups / block * (height * one.lhsBytes + block / height * one.rhsBytes);
+      return workgroups / block * (height * one.lhsFresh + block / height * one.rhsFresh);
     };
     double perChiplet = std::max(1.0, active / chip.chiplets);
-    double compulsory = (rows * one.lhsBytes + columns * one.rhsBytes) * problem.batch;
+    double compulsory = (rows * one.lhsFresh + columns * one.rhsFresh) * problem.batch;
     double missed = active / perChiplet *
                     unique(perChiplet, std::clamp(distinct / chip.chiplets, 1.0, perChiplet));
     double fetched = compulsory * active / tiles;
@@ -111,9 +112,10 @@ private:
 
   /// `count` workgroups that each take `length` steps, in as many rounds as they need.
   double rounds(double count, double length, double distinct, double finish, double storing) {
-    auto round = [&](double active) {
+    auto round = [&](double active, double share) {
       double together = std::ceil(active / processors);
-      double loop = (length + 0.32) * step(active, std::max(1.0, distinct * active / count));
+      double loop =
+          (length * share + 0.32) * step(active, std::max(1.0, distinct * active / count));
       double written = active * storing * outputs * problem.epilogueBytes /
                        chip.memory.dramBandwidth * gigahertz;
       double ends = 800 + one.prologue + 0.63 * dramLatency() + finish +
@@ -126,7 +128,11 @@ private:
              (together - 1) * (chip.isRDNA() ? 0.14 : 0.19) * (one.prologue + one.epilogue);
     };
     double full = std::floor(count / capacity), rest = count - full * capacity;
-    return (full > 0 ? full * round(capacity) : 0) + (rest > 0 ? round(rest) : 0);
+    if (problem.evenness == 1)
+      return (full > 0 ? full * round(capacity, 1) : 0) + (rest > 0 ? round(rest, 1) : 0);
+    // Workgroups of unequal length even out, but for the longest of the last.
+    double active = std::min(count, capacity), longest = round(active, 1);
+    return std::max(longest, count / active * round(active, problem.evenness) + 0.4 * longest);
   }
 
   /// What it takes to add up the partial sums of a tile, with `publishers` at work on the device.
@@ -150,9 +156,11 @@ private:
 
   double total() {
     limit = {};
-    if (config.partition == PartitionKind::DataParallel ||
-        config.partition == PartitionKind::Persistent)
+    if (config.partition == PartitionKind::DataParallel)
       return rounds(tiles, steps, 1, 0, 1);
+    // A workgroup that stays is not dispatched again, which no neighbour could have covered.
+    if (config.partition == PartitionKind::Persistent)
+      return rounds(tiles, steps, 1, one.resident == 1 ? -400 : 0, 1);
     double round = config.workgroups, unroll = config.unroll(), left = std::fmod(tiles, round);
     double shared = config.sharing == Sharing::All ? tiles
                     : config.sharing == Sharing::Remainder

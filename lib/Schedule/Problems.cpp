@@ -1,5 +1,7 @@
 #include "ck/Schedule/Problems.h"
 
+#include "ck/Dialect/Fusion.h"
+
 #include "mlir/Dialect/Math/IR/Math.h"
 
 using namespace mlir;
@@ -48,6 +50,39 @@ static bool isStreamed(Value view, IndexAnalysis &analysis) {
   });
 }
 
+/// What a convolution's view adds to those of a matrix.
+static void describeWindows(Value view, IndexAnalysis &analysis, Problem::Operand &operand) {
+  const View &chain = analysis.viewOf(view);
+  IndexContext &context = analysis.context;
+  if (chain.transforms.size() == 1 && operand.width > 1 &&
+      (chain.shape[0] == 1 || chain.dependsOn(0, context)))
+    return;
+  if (operand.width == 1) {
+    int dim = chain.grain(1, widestVector(elementOf(view)), context).dim;
+    operand.alongK = dim == 2;
+    operand.spacing = std::clamp<int64_t>(chain.distance(dim), 1, 64);
+  }
+  if (!chain.stride(operand.alongK ? 1 : 2, context))
+    operand.alignment = std::gcd(chain.distance(operand.alongK ? 1 : 2) * elementBytes(view), 128);
+
+  double elements = 1;
+  for (const Index &size : chain.shape)
+    elements *= static_cast<double>(size.evaluate([](const Atom &) { return 32; }));
+  double stored =
+      static_cast<double>(analysis.extentOf(view).evaluate([](const Atom &) { return 32; }));
+  operand.distinct = std::clamp(
+      stored / static_cast<double>(operand.spacing) / std::max(elements, 1.0), 1e-3, 1.0);
+
+  int64_t depth = 8 * widestVector(elementOf(view));
+  Address address = chain.resolve(
+      {0, 0, context.variable({0, INT32_MAX / depth}, 1, probed) * depth},
+      {0, context.variable({0, 127}, 1, perLane), context.variable({0, depth - 1}, 1, perLane)});
+  operand.tests = llvm::count_if(address.bounds, [](const Bound &bound) {
+    return bound.value.has(probed) && bound.value.has(perLane);
+  });
+  operand.carries = std::ssize(address.offset.termsWith(probed).termsWith(perLane).terms());
+}
+
 static Problem::Operand describeOperand(ValueRange views, Region &region, IndexAnalysis &analysis) {
   Problem::Operand operand{.bytes = 0, .width = 1};
   for (Value view : views) {
@@ -73,6 +108,8 @@ static Problem::Operand describeOperand(ValueRange views, Region &region, IndexA
               : 128;
     }
   }
+  if (!views.empty() && !isa<IotaOp>(rootOf(views.front())) && isStreamed(views.front(), analysis))
+    describeWindows(views.front(), analysis, operand);
   operand.bytes = operand.bytes > 0 ? operand.bytes : 1;
   operand.isPlain = region.empty() ||
                     llvm::is_contained(region.getArguments(), region.front().back().getOperand(0));
@@ -107,6 +144,12 @@ Problem ck::describeProblem(FusionOp fusion, IndexAnalysis &analysis) {
                                       std::max<int64_t>(problem.size.m * problem.size.n, 4096)));
   if (fusion.isProduct())
     describeFactors(fusion, problem);
+  for (auto [count, digit, low, window] : phasesOf(fusion)) {
+    int64_t longest = std::max<int64_t>(llvm::divideCeilSigned(window, count), 1);
+    problem.size.k = problem.size.k * longest /
+                     std::max<int64_t>(llvm::divideCeilSigned(window + low, count), 1);
+    problem.evenness *= static_cast<double>(window) / static_cast<double>(longest * count);
+  }
   for (Value view : llvm::concat<Value>(fusion.getIns(), fusion.getOuts()))
     problem.epilogueBytes += isStreamed(view, analysis) ? elementBytes(view) : 0;
   for (Operation &op : fusion.getBody().front().without_terminator())

@@ -128,6 +128,7 @@ private:
       // Transposing reads need single columns, which make the stores dearer.
       if (!request.has(Key::Columns))
         config.columns = chip.generation == Generation::CDNA4 && !problem.rhs.alongK &&
+                                 problem.rhs.width > 1 &&
                                  (config.rhs == Transport::Direct || problem.size.k >= 2048)
                              ? 1
                              : 16;
@@ -221,7 +222,7 @@ private:
     if (!request.has(Key::Group))
       config.group =
           nearDivisor(rows, std::sqrt(static_cast<double>(std::min(tiles, capacity)) /
-                                      chip.chiplets * workgroup.rhsBytes / workgroup.lhsBytes));
+                                      chip.chiplets * workgroup.rhsFresh / workgroup.lhsFresh));
     auto attempt = [&](PartitionKind kind, Sharing sharing, int64_t round, int64_t splits,
                        Reduction reduction) {
       config.partition = kind;
@@ -237,7 +238,9 @@ private:
     bool isUneven = tiles % capacity != 0 && tiles < 16 * capacity && trips >= 2;
 
     for (PartitionKind kind : {PartitionKind::DataParallel, PartitionKind::Persistent})
-      if (allows(kind, kind == PartitionKind::DataParallel))
+      if (allows(kind,
+                 kind == PartitionKind::DataParallel ||
+                     (workgroup.resident == 1 && tiles >= 3 * capacity && problem.evenness == 1)))
         attempt(kind, Sharing::All, capacity, 2, Reduction::Linear);
     if (allows(PartitionKind::SplitK, isUneven)) {
       int64_t left = tiles % capacity, last = 0;
@@ -245,10 +248,14 @@ private:
         int64_t splits =
             std::clamp<int64_t>(std::min(room, capacity) / std::max<int64_t>(left, 1), 2, 1024);
         bool isTooMany = left != tiles && left * splits > capacity && !request.has(Key::Partition);
-        if (std::exchange(last, splits) != splits && !isTooMany)
-          attempt(PartitionKind::SplitK,
-                  left == tiles || left == 0 ? Sharing::All : Sharing::Remainder, capacity, splits,
-                  splits == 2 ? Reduction::Tree : Reduction::Linear);
+        if (std::exchange(last, splits) == splits || isTooMany)
+          continue;
+        Sharing sharing = left == tiles || left == 0 ? Sharing::All : Sharing::Remainder;
+        if (splits > 2)
+          attempt(PartitionKind::SplitK, sharing, capacity, splits, Reduction::Linear);
+        // One workgroup would take long over many large parts.
+        if (splits == 2 || splits * tile.m * tile.n >= 1 << 19)
+          attempt(PartitionKind::SplitK, sharing, capacity, splits, Reduction::Tree);
       }
     }
     if (allows(PartitionKind::StreamK, isUneven))
@@ -347,7 +354,8 @@ SmallVector<const MatrixInstruction *> Problem::instructions(const Chip &chip, b
 std::string Problem::key() const {
   auto describe = [](const Operand &operand) {
     return llvm::formatv("{0}x{1}B{2}{3}", operand.width, llvm::format("%g", operand.bytes),
-                         operand.alongK ? "k" : "t", operand.isPlain ? "" : "+")
+                         operand.alongK ? "k" : "t",
+                         std::string(operand.isPlain ? "" : "+") + std::string(operand.tests, '?'))
         .str();
   };
   std::string types = nameOf(input).str() + (rhsInput ? "*" + nameOf(*rhsInput).str() : "") +

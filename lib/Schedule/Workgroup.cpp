@@ -14,7 +14,7 @@ constexpr double lineBytes = 128;
 struct OperandCost {
   double registers = 0, ldsBytes = 0, lds = 0, cache = 0, bytes = 0, requested = 0;
   /// Per wave: loads, instructions of any kind, and those that take the vector unit.
-  double loads = 0, instructions = 0, vectorInstructions = 0;
+  double loads = 0, addresses = 0, instructions = 0, vectorInstructions = 0;
   bool isDirect = false;
 };
 
@@ -38,8 +38,8 @@ OperandCost costOf(const Problem::Operand &operand, OperandShape shape, const Ch
   bool bypasses = shape.transport == Transport::Bypass;
   double perLane = bypasses ? fragments * heldK : std::ceil(elements / (lanes * waves));
   double width = bypasses && !operand.alongK ? 1 : std::min<double>(operand.width, perLane);
-  bool readsTransposed = !operand.alongK && shape.isDealtSingly && element == 2 &&
-                         chip.generation == Generation::CDNA4;
+  bool readsTransposed = !operand.alongK && operand.width > 1 && shape.isDealtSingly &&
+                         element == 2 && chip.generation == Generation::CDNA4;
 
   OperandCost cost;
   double directBytes = directToLdsBytes(chip);
@@ -49,21 +49,32 @@ OperandCost costOf(const Problem::Operand &operand, OperandShape shape, const Ch
   if (cost.isDirect)
     width = directBytes / element;
   cost.loads = std::ceil(perLane / width);
+  // Single elements that a lane reads have one address between them.
+  double addresses = cost.addresses = operand.width == 1 && !bypasses ? 1 : cost.loads;
   bool isMasked = std::fmod(shape.rowsPresent, shape.rows) != 0 || operand.alignment < 16;
   cost.registers =
       (cost.isDirect ? 0 : config.prefetch * cost.loads * std::ceil(width * loaded / 4)) +
-      (isMasked ? cost.loads : 1);
-  cost.instructions = cost.loads * (cost.isDirect ? 3 : 1);
+      (isMasked ? addresses : 1) +
+      addresses * (operand.tests + (operand.alongK ? 0 : operand.carries)) +
+      (operand.tests + operand.carries > 0 ? addresses / 2 + 3 : 0);
+  double addressing = addresses * (2 * operand.tests + (operand.tests > 0) +
+                                   (operand.alongK ? operand.carries > 0 : 3 * operand.carries)) +
+                      3 * operand.carries;
+  cost.instructions = cost.loads * (cost.isDirect ? 3 : operand.width == 1 ? 2.5 : 1) + addressing;
+  cost.vectorInstructions = addressing;
 
   // Memory is read in whole lines, also where a run covers only part of one.
-  cost.bytes = elements * loaded * std::min(1.0, shape.rowsPresent / shape.rows);
-  double run = loaded * (operand.alongK ? depth : shape.rows);
+  cost.bytes = elements * loaded * operand.spacing * std::min(1.0, shape.rowsPresent / shape.rows);
+  double run = loaded * operand.spacing * (operand.alongK ? depth : shape.rows);
   double lines =
       (run + lineBytes - std::min<double>(operand.alignment, int64_t(run) & -int64_t(run))) / run;
   if (!operand.alongK && shape.rows >= shape.rowsPresent)
     lines = 1;
-  cost.requested = cost.bytes * lines;
-  cost.cache = waves * cost.loads * lanes / 64 * (width * loaded > 4 ? 16 : 4) * (bypasses ? 4 : 1);
+  // Elements that are read one by one meet their neighbours' lines in L1.
+  cost.requested =
+      cost.bytes * lines * (operand.width == 1 ? std::min(1.0, 6 * operand.distinct) : 1);
+  cost.cache = waves * cost.loads * lanes / 64 * (bypasses ? 4 : 1) *
+               (width * loaded > 4 ? 16 : 4 + (operand.width == 1 ? loaded * operand.spacing : 0));
   if (bypasses)
     return cost;
 
@@ -80,12 +91,12 @@ OperandCost costOf(const Problem::Operand &operand, OperandShape shape, const Ch
   cost.lds = waves * (reads * ldsReadCycles(chip, readBytes) +
                       writes * ldsWriteCycles(chip, writeBytes) * queueing) +
              (cost.isDirect ? elements * element / 128 : 0);
-  cost.vectorInstructions =
-      (permutes ? perLane * element / 4 : 0) + (operand.isPlain ? 0 : 2 * perLane);
+  double preparing = (permutes ? perLane * element / 4 : 0) + (operand.isPlain ? 0 : 2 * perLane);
+  cost.vectorInstructions += preparing;
   // Each pattern of the swizzle has an address of its own.
   cost.registers += (permutes || !operand.isPlain ? 4 : 0) + std::min(reads / fragments, 8.0) +
                     std::min(writes, permutes ? 4.0 : 2.0);
-  cost.instructions += 1.4 * (reads + writes) + 1.5 * cost.vectorInstructions;
+  cost.instructions += 1.4 * (reads + writes) + 1.5 * preparing;
   return cost;
 }
 
@@ -168,6 +179,8 @@ WorkgroupModel::WorkgroupModel(const Problem &problem, const Chip &chip,
   cache = (a.cache + b.cache) / units;
   lhsBytes = a.bytes;
   rhsBytes = b.bytes;
+  lhsFresh = a.bytes * problem.lhs.distinct;
+  rhsFresh = b.bytes * problem.rhs.distinct;
   requested = a.requested + b.requested;
   // A copy cannot start until its buffer has been read, where a load need only wait for a register.
   depth = a.isDirect || b.isDirect ? std::max(0.3, config.buffers - 1.6) : config.prefetch - 0.32;
@@ -179,7 +192,9 @@ WorkgroupModel::WorkgroupModel(const Problem &problem, const Chip &chip,
             std::max(0.0, barriers * 150 + (config.buffers == 1 ? 0.51 : 0.066) * lds -
                               matrix * wavesPerSimd * 0.14) +
             (config.schedule == WaveSchedule::Intrawave ? 0 : 150);
-  prologue = slot * wavesPerSimd * (58 + 30 * (a.loads + b.loads) + sums);
+  prologue = slot * wavesPerSimd *
+             (58 + 30 * (a.addresses + b.addresses) +
+              2 * (a.loads - a.addresses + b.loads - b.addresses) + sums);
   double outputs = tile.m * tile.n, vectors = outputs / chip.waveSize();
   epilogue = std::max(outputs * problem.epilogueBytes / 67 / units * (columns == 2 ? 1.2 : 1),
                       vectors * (problem.epilogueOps + 2.3) * slot /

@@ -23,6 +23,8 @@ struct WorkgroupModel {
   double exposed;
   /// Each operand's data, what is requested from L2 for both, and how many steps ahead.
   double lhsBytes, rhsBytes, requested, depth;
+  /// The part of each operand's data that other steps do not read too.
+  double lhsFresh, rhsFresh;
   /// For a whole tile.
   double prologue, epilogue;
 };

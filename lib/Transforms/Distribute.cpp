@@ -53,7 +53,7 @@ private:
   /// The direction in which a tile is contiguous in global memory.
   struct Grain {
     int dim;
-    int64_t width, elementBits;
+    int64_t width, elementBits, lanes = 64;
   };
 
   const Distribution *lookup(Value tile) {
@@ -125,17 +125,10 @@ private:
     if (type.getInLds() || isa<IotaOp>(rootOf(view)))
       return std::nullopt;
     Type element = type.getElementType();
-    std::optional<Grain> best;
-    for (int dim = rankOf(tile) - 1; dim >= 0; --dim) {
-      const View &chain = analysis.viewOf(view);
-      int along = type.getRank() - rankOf(tile) + dim;
-      int64_t width = chain.shape[along] == 1
-                          ? 1
-                          : chain.contiguity(along, widestVector(element), analysis.context);
-      if (!best || width > best->width)
-        best = Grain{dim, width, bitsOf(element)};
-    }
-    return best;
+    int leading = type.getRank() - rankOf(tile);
+    auto [dim, width, lanes] =
+        analysis.viewOf(view).grain(leading, widestVector(element), analysis.context);
+    return Grain{dim - leading, width, bitsOf(element), lanes};
   }
 
   /// The grain of the family's widest access.
@@ -161,12 +154,14 @@ private:
 
   Distribution rake(ArrayRef<int64_t> shape, Grain grain, bool readsTransposed = false) const {
     int last = static_cast<int>(shape.size()) - 1;
-    RakedPattern pattern{Rake::Block, setup.waves(), setup.chip.waveSize(), grain.dim, grain.width};
+    RakedPattern pattern{Rake::Block, setup.waves(), setup.chip.waveSize(),
+                         grain.dim,   grain.width,   grain.lanes};
     // A tile that lies across its rows is transposed in registers, unless LDS can do it. Each lane
     // then wants a block of it, and only a cache line's worth of lanes go side by side.
-    if (grain.dim != last && !readsTransposed) {
+    if (grain.dim != last && (!readsTransposed || grain.width == 1)) {
       pattern.rake = Rake::Thread;
-      pattern.rowLanes = 1024 / llvm::PowerOf2Ceil(grain.width * grain.elementBits);
+      if (grain.width > 1)
+        pattern.rowLanes = 1024 / llvm::PowerOf2Ceil(grain.width * grain.elementBits);
     }
     return pattern.distribute(shape);
   }

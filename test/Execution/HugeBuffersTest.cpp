@@ -40,6 +40,10 @@ const Problem problems[] = {
     {"OutputTileSpans2GiB", 1, 70, 37, 45, {}, {}, {mega, (9 * mega) + 1, 1}},
 };
 
+float valueAt(int64_t batch, int64_t row, int64_t column) {
+  return static_cast<float>(((batch * 5 + row * 7 + column * column) % 13) - 6);
+}
+
 /// A buffer of rank 3 on the device.
 struct Operand {
   Shape shape, strides;
@@ -63,20 +67,37 @@ struct Operand {
     Shape steps = strides.empty() ? rowMajorStrides(shape) : strides;
     return address + ((batch * steps[0] + row * steps[1] + column * steps[2]) * elementBytes);
   }
+
+  /// Allocates the buffer, and writes the last of its batches and rows.
+  void fill(Device &device, int64_t firstBatch, int64_t firstRow) {
+    address =
+        cantFail(device.allocate(at(shape[0] - 1, shape[1] - 1, shape[2] - 1) + elementBytes));
+    for (int64_t batch : seq(firstBatch, shape[0]))
+      for (int64_t row : seq(firstRow, shape[1]))
+        for (int64_t column : seq(shape[2])) {
+          // A bf16 is the upper half of an f32.
+          auto bytes = std::bit_cast<std::array<uint8_t, 4>>(valueAt(batch, row, column));
+          cantFail(
+              device.write(at(batch, row, column), llvm::ArrayRef(bytes).take_back(elementBytes)));
+        }
+  }
+
+  float read(Device &device, int64_t batch, int64_t row, int64_t column) const {
+    std::array<uint8_t, 4> bytes{};
+    cantFail(device.read(at(batch, row, column), bytes));
+    return std::bit_cast<float>(bytes);
+  }
 };
 
-float valueAt(int64_t batch, int64_t row, int64_t column) {
-  return static_cast<float>(((batch * 5 + row * 7 + column * column) % 13) - 6);
-}
-
-std::string compileFor(llvm::StringRef chip, llvm::ArrayRef<Operand> operands, bool isDynamic) {
+std::string compileFor(llvm::StringRef chip, llvm::ArrayRef<Operand> operands, bool isDynamic,
+                       llvm::StringRef op = "batch_matmul") {
   mlir::DialectRegistry registry;
   registerDialects(registry);
   mlir::MLIRContext context(registry, mlir::MLIRContext::Threading::DISABLED);
   std::string source = llvm::formatv(
       "func.func @main(%a: {0}, %b: {1}, %c: {2}) {{\n"
-      "  linalg.batch_matmul ins(%a, %b : {0}, {1}) outs(%c : {2})\n  return\n}",
-      operands[0].type(isDynamic), operands[1].type(isDynamic), operands[2].type(isDynamic));
+      "  linalg.{3} ins(%a, %b : {0}, {1}) outs(%c : {2})\n  return\n}",
+      operands[0].type(isDynamic), operands[1].type(isDynamic), operands[2].type(isDynamic), op);
   auto module = mlir::parseSourceString<mlir::ModuleOp>(source, &context);
   return compile(*module, {chip.str(), "tile=64x64x32,partition=data-parallel"}).value_or("");
 }
@@ -108,19 +129,8 @@ void check(const Problem &problem, llvm::StringRef chip, bool isDynamic) {
   auto batches = seq(problem.lastRows ? problem.batch - 1 : 0, problem.batch);
   auto rows = seq(problem.lastRows ? problem.m - problem.lastRows : 0, problem.m);
 
-  for (Operand &operand : operands) {
-    const Shape &shape = operand.shape;
-    operand.address = cantFail(device->allocate(
-        operand.at(shape[0] - 1, shape[1] - 1, shape[2] - 1) + operand.elementBytes));
-    for (int64_t batch : batches)
-      for (int64_t row : &operand == &operands[1] ? seq(problem.k) : rows)
-        for (int64_t column : seq(shape[2])) {
-          // A bf16 is the upper half of an f32.
-          auto bytes = std::bit_cast<std::array<uint8_t, 4>>(valueAt(batch, row, column));
-          cantFail(device->write(operand.at(batch, row, column),
-                                 llvm::ArrayRef(bytes).take_back(operand.elementBytes)));
-        }
-  }
+  for (Operand &operand : operands)
+    operand.fill(*device, *batches.begin(), &operand == &operands[1] ? 0 : *rows.begin());
   run(*device, compileFor(chip, operands, isDynamic), operands);
 
   for (int64_t batch : batches)
@@ -129,9 +139,8 @@ void check(const Problem &problem, llvm::StringRef chip, bool isDynamic) {
         float expected = valueAt(batch, row, column);
         for (int64_t k : seq(problem.k))
           expected += valueAt(batch, row, k) * valueAt(batch, k, column);
-        std::array<uint8_t, 4> actual{};
-        cantFail(device->read(operands[2].at(batch, row, column), actual));
-        ASSERT_EQ(std::bit_cast<float>(actual), expected) << batch << ", " << row << ", " << column;
+        ASSERT_EQ(operands[2].read(*device, batch, row, column), expected)
+            << batch << ", " << row << ", " << column;
       }
 }
 
@@ -145,6 +154,29 @@ TEST_P(HugeBuffers, StaticSizesAreExact) {
 TEST_P(HugeBuffers, DynamicSizesAreExact) {
   for (const Problem &problem : problems)
     check(problem, GetParam(), true);
+}
+
+TEST_P(HugeBuffers, ConvolutionsAreExact) {
+  // A tile spans several of these images, and its lanes' offsets count from the first of them.
+  constexpr int64_t images = (2 * mega) + 1, width = 37, taps = 3, channels = 32, filters = 24;
+  for (bool isDynamic : {false, true}) {
+    std::array operands{Operand{{images, width, channels}, {}, 2},
+                        Operand{{taps, channels, filters}, {}, 2},
+                        Operand{{images, width - taps + 1, filters}, {}, 4}};
+    auto device = cantFail(createSimulator(cantFail(findChip(GetParam())), {.lastWorkgroups = 16}));
+    for (Operand &operand : operands)
+      operand.fill(*device, operand.shape[0] == taps ? 0 : images - 1, 0);
+    run(*device, compileFor(GetParam(), operands, isDynamic, "conv_1d_nwc_wcf"), operands);
+
+    for (int64_t column : seq(width - taps + 1))
+      for (int64_t filter : seq(filters)) {
+        float expected = valueAt(images - 1, column, filter);
+        for (int64_t tap : seq(taps))
+          for (int64_t channel : seq(channels))
+            expected += valueAt(images - 1, column + tap, channel) * valueAt(tap, channel, filter);
+        ASSERT_EQ(operands[2].read(*device, images - 1, column, filter), expected);
+      }
+  }
 }
 
 INSTANTIATE_TEST_SUITE_P(Chips, HugeBuffers,

@@ -22,10 +22,21 @@ struct Problem {
     bool isPlain = true;
     /// A power of two that divides the bytes from one run of consecutive elements to the next.
     int64_t alignment = 128;
+    /// How far apart, in elements, those lie that neighbouring lanes read one by one.
+    int64_t spacing = 1;
+    /// The share of its elements that are distinct. A window reads each pixel many times.
+    double distinct = 1;
+    /// What the lanes work out at each step: tests for padding, and carries between digits of k.
+    int64_t tests = 0, carries = 0;
+
+    /// The bytes of memory that are read once, for each element.
+    double footprint() const { return bytes * static_cast<double>(spacing) * distinct; }
   };
 
   int64_t batch = 1;
   MNK size;
+  /// Where the batch's products differ in length: their mean k, as a share of the longest.
+  double evenness = 1;
   Number input = Number::F16;
   /// The right operand's type, if it is another.
   std::optional<Number> rhsInput;

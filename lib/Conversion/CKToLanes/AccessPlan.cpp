@@ -23,8 +23,11 @@ std::optional<VectorAccess> TileAddressing::vectorAt(const Coordinates &point, i
     Address address = view.resolve(origin, local);
     for (size_t i = leading; i < local.size(); ++i) {
       address.require({local[i], shape[i - leading]});
+      // An edge that only falls between tiles is the same for every lane.
+      int64_t side = shape[i - leading];
+      bool isBetween = origin[i].multiple() % side == 0 && view.shape[i].multiple() % side == 0;
       if (tested[i - leading])
-        address.require({origin[i] + local[i], view.shape[i]});
+        address.require({isBetween ? origin[i] : origin[i] + local[i], view.shape[i]});
     }
     return address;
   };

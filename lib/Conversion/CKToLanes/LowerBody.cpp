@@ -175,8 +175,13 @@ void lowerElementwise(Lane &lane, Operation *op) {
       return rounding(lane, operands.front());
     if (isRoughExponential(op))
       return ROCDL::ROCDLExp2::create(lane.builder, element, operands.front());
-    return clone(lane.builder, op, vectorOf(std::ssize(registers), element), operands)
-        ->getResult(0);
+    // LLVM would take a vector of small elements apart to combine its bits.
+    Type type = vectorOf(std::ssize(registers), element), computed = type;
+    if (isa<arith::AndIOp, arith::OrIOp, arith::XOrIOp>(op) &&
+        (element.isInteger(8) || element.isInteger(16)))
+      for (Value &operand : operands)
+        operand = bitcast(lane.builder, operand, computed = asWords(type));
+    return bitcast(lane.builder, clone(lane.builder, op, computed, operands)->getResult(0), type);
   };
   // Beside matrix instructions, the work is cut as finely as it can be, to be spread among them.
   size_t most = isRoughExponential(op)     ? 1

@@ -12,7 +12,8 @@ bool ck::isMatrix(Operation *op) { return op && op->hasAttr(cyclesAttrName); }
 
 /// Arithmetic that simply goes before the first op that needs it.
 static bool isGlue(Operation *op) {
-  return !isMatrix(op) && op->getNumRegions() == 0 && isPure(op);
+  return !isMatrix(op) && op->getNumRegions() == 0 &&
+         (isPure(op) || isa<arith::DivUIOp, arith::RemUIOp, ROCDL::ReadfirstlaneOp>(op));
 }
 
 std::optional<Kind> ck::kindOf(Operation *op) {

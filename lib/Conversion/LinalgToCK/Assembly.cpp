@@ -49,19 +49,18 @@ LoopNest Assembly::nest(Shape loops, LoopGroups groups) {
     std::swap(nest.views[M], nest.views[N]);
   if (rhsValue)
     nest.views[Presence] = {coordinatesAlong(host.builder, Access(), nest.loops,
-                                             host.builder.getAffineConstantExpr(1))};
+                                             host.builder.getAffineConstantExpr(-1))};
   return nest;
 }
 
-/// `value` where `presence` is one, and zero where it is padding. A mask of bits takes one
+/// `value` where `presence` is all ones, and zero where it is padding. A mask of bits takes one
 /// instruction for a register, where a select would take one for each element.
 static Value masked(ScalarRegion &region, Value value, Value presence) {
   ImplicitLocOpBuilder &builder = region.builder;
   Type bits = builder.getIntegerType(value.getType().getIntOrFloatBitWidth());
-  Value exists =
-      arith::TruncIOp::create(builder, builder.getI1Type(), region.leaf({}, {}, presence));
+
   Value kept = arith::AndIOp::create(builder, builder.createOrFold<arith::BitcastOp>(bits, value),
-                                     arith::ExtSIOp::create(builder, bits, exists));
+                                     region.convert(region.leaf({}, {}, presence), bits));
   return builder.createOrFold<arith::BitcastOp>(value.getType(), kept);
 }
 

@@ -202,25 +202,34 @@ private:
     // What it costs to carry from digit to digit in the lanes, as a share of the time.
     double carrying = isSingly ? 1 : along[M] && along[N] ? 0.03 : 0.06, least = 1 + carrying;
     Block best, block;
-    for (int64_t length : {line, line / 2, line / 4})
+    for (int64_t length : {4 * line, 2 * line, line, line / 2, line / 4})
       forEachBlock(block, length, [&](const Block &parts) {
-        double cost = 1 + (isSingly ? 0.04 * static_cast<double>(line) / static_cast<double>(length)
-                           : length < line ? carrying * 0.9
-                                           : 0);
+        double cost =
+            1 + (isSingly
+                     ? 0.04 * std::max(1.0, static_cast<double>(line) / static_cast<double>(length))
+                 : length < line ? carrying * 0.9
+                                 : 0);
         for (auto [loop, part] : llvm::zip(groups.k, parts)) {
           int64_t size = nest.sizeOf(loop).value_or(part);
           cost *= static_cast<double>(llvm::alignTo(size, part)) / static_cast<double>(size);
           cost +=
               (size % part != 0 ? 0.01 : 0) + (part > 1 && nest.sliding.contains(loop) ? 0.002 : 0);
           if (isAlong(loop) &&
-              (part < std::min(size, length) || (size % part != 0 && size % vector != 0)))
+              (part < std::min({size, length, line}) || (size % part != 0 && size % vector != 0)))
             cost += 0.5;
         }
+        // A longer block would let the lanes' places repeat for deeper tiles, but is worth no
+        // padding.
         if (cost < least)
           std::tie(least, best) = std::pair(cost, parts);
       });
 
-    if (best.empty() || nest.sizeOf(groups.k).value_or(INT32_MAX) <= line) {
+    // Short rows of an image that follow one another in memory should do so in a step.
+    bool hasShortRows = !isSingly && llvm::any_of(groups.k, [&](unsigned loop) {
+      return isAlong(loop) && nest.sliding.contains(loop) &&
+             nest.sizeOf(loop).value_or(line) < line;
+    });
+    if (best.empty() || hasShortRows || nest.sizeOf(groups.k).value_or(INT32_MAX) <= line) {
       std::ranges::stable_partition(groups.k, std::not_fn(isAlong));
       return;
     }
@@ -244,4 +253,11 @@ private:
 
 } // namespace
 
-void ck::blockProduct(LoopNest &nest, int64_t bytes) { Blocker(nest, bytes).run(); }
+void ck::blockProduct(LoopNest &nest, int64_t bytes) {
+  // Factors that have been widened for the sum move in their own type.
+  for (Side side : {M, N})
+    if (nest.views[side].size() == 1 && !isa<IotaOp>(rootOf(nest.views[side][0])))
+      bytes =
+          std::min(bytes, bytesOf(cast<ViewType>(nest.views[side][0].getType()).getElementType()));
+  Blocker(nest, bytes).run();
+}

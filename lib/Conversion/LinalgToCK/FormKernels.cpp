@@ -2,9 +2,11 @@
 
 #include "../Attention/Outline.h"
 #include "KernelBuilder.h"
+#include "Repack.h"
 
 #include "ck/Dialect/Passes.h"
 
+#include "mlir/Dialect/Utils/IndexingUtils.h"
 #include "mlir/Transforms/RegionUtils.h"
 
 namespace ck {
@@ -197,7 +199,27 @@ private:
         host.stored[member.tensor] = member.buffer;
   }
 
+  /// Copies a tensor to a buffer of another order, which later kernels then read.
+  LogicalResult store(const Repack &repack) {
+    Shape shape = host.shapes.of(repack.tensor),
+          permuted(applyPermutation(ArrayRef<OpFoldResult>(shape), repack.order));
+    Type element = getElementTypeOrSelf(repack.tensor);
+    Value buffer = memref::AllocOp::create(host.builder, permuted, element);
+    Value view =
+        Access()
+            .embedded(shape, AffineMap::getPermutationMap(repack.order, function.getContext()))
+            .apply(host.builder, createView<BufferOp>(host.builder, element, permuted, buffer));
+    if (failed(computeElementwise(repack.tensor, view)))
+      return failure();
+    host.stored[repack.tensor] = view;
+    return success();
+  }
+
   LogicalResult formAround(linalg::LinalgOp root) {
+    if (FailureOr<Repack> repack = findRepack(host, root);
+        failed(repack) || (repack->tensor && failed(store(*repack))))
+      return failure();
+    host.builder.setLoc(root.getLoc());
     Access access =
         Access().embedded(host.shapes.loopsOf(root), root.getIndexingMapsArray().back());
     FailureOr<SmallVector<Member>> members = gatherMembers(root, {root->getResult(0), access});

@@ -1,0 +1,84 @@
+#include "Repack.h"
+#include "Reduction.h"
+
+#include "ck/Dialect/Indexing.h"
+
+using namespace mlir;
+using namespace ck;
+
+/// Multiply-adds that take about as long as a launch, and the uses of a weight that repay a copy.
+static constexpr double leastWork = 1e9, leastUses = 64;
+/// How much longer they take without a matrix unit.
+static constexpr double matrixAdvantage = 64;
+
+FailureOr<Repack> ck::findRepack(Host &host, linalg::LinalgOp op) {
+  llvm::SmallBitVector sliding = slidingLoops(op);
+  std::optional<ReductionBody> body = sliding.any() ? ReductionBody::match(op) : std::nullopt;
+  if (!body || !body->lhs)
+    return Repack();
+  Shape loops = host.shapes.loopsOf(op);
+  SmallVector<utils::IteratorType> kinds = op.getIteratorTypesArray();
+  auto iterations = [&](function_ref<bool(unsigned)> counts) {
+    double product = 1;
+    for (auto [loop, size] : llvm::enumerate(loops))
+      product *= counts(loop) ? static_cast<double>(getConstantIntValue(size).value_or(32)) : 1;
+    return product;
+  };
+  auto isTap = [&](unsigned loop) {
+    return sliding[loop] && linalg::isReductionIterator(kinds[loop]);
+  };
+  double taps = iterations(isTap), work = iterations([](unsigned) { return true; });
+  if (work < leastWork / matrixAdvantage || taps < 2 || taps > 125 ||
+      iterations([&](unsigned loop) { return sliding[loop] && !isTap(loop); }) < taps)
+    return Repack();
+
+  // For each factor, the loops along which it is contiguous.
+  llvm::SmallBitVector contiguous[2];
+  for (auto [factor, found] : llvm::zip(std::array{body->lhs, body->rhs}, contiguous)) {
+    ScalarRegion region(host);
+    if (failed(region.evaluate(
+            op, factor,
+            Access().embedded(loops, host.builder.getMultiDimIdentityMap(loops.size())))))
+      return failure();
+    IndexAnalysis analysis;
+    found.resize(loops.size());
+    for (const ScalarRegion::Leaf &leaf : region.leaves)
+      for (auto [loop, size] : llvm::enumerate(loops))
+        if (leaf.tensor && !isOneInteger(size) &&
+            analysis.viewOf(leaf.view).distance(static_cast<int>(loop)) == 1)
+          found.set(loop);
+  }
+
+  for (OpOperand *operand : op.getDpsInputOperands()) {
+    AffineMap map = op.getMatchingIndexingMap(operand);
+    llvm::SmallBitVector used = getUnusedDimsBitVector(map).flip();
+    bool side = used != loopsUnder(op, body->lhs);
+    if (op.isScalar(operand) || !op.payloadUsesValueFromOperand(operand) ||
+        !getElementTypeOrSelf(operand->get()).isIntOrFloat() ||
+        used != loopsUnder(op, side ? body->rhs : body->lhs) ||
+        llvm::none_of(contiguous[side].set_bits(), isTap) ||
+        iterations([&](unsigned loop) { return !used[loop]; }) < leastUses)
+      continue;
+    // Filters, then taps, then channels: those that are summed, or else a depthwise image's own.
+    auto isSummed = [&](unsigned loop) {
+      return !sliding[loop] && linalg::isReductionIterator(kinds[loop]);
+    };
+    bool isDepthwise = iterations(isSummed) == 1;
+    auto isChannel = [&](unsigned loop) {
+      return used[loop] &&
+             (isDepthwise ? contiguous[!side][loop] && !sliding[loop] : isSummed(loop));
+    };
+    SmallVector<int> ranks;
+    for (unsigned dim = 0; dim < map.getNumResults(); ++dim)
+      if (llvm::SmallBitVector own = getUnusedDimsBitVector(map.getSubMap(dim)).flip();
+          own.count() < 2)
+        ranks.push_back(own.none() ? 0 : isChannel(own.find_first()) ? 2 : isTap(own.find_first()));
+    if (ranks.size() == map.getNumResults() && iterations(isChannel) >= 8 &&
+        (isDepthwise || work >= leastWork)) {
+      auto order = llvm::to_vector(llvm::seq<int64_t>(std::ssize(ranks)));
+      llvm::stable_sort(order, [&](int64_t a, int64_t b) { return ranks[a] < ranks[b]; });
+      return Repack{operand->get(), order};
+    }
+  }
+  return Repack();
+}
