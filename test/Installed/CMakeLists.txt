@@ -1,5 +1,6 @@
 if(CK_ENABLE_PYTHON)
-  file(GLOB package CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/python/ck_mlir/*.py*)
+  file(GLOB_RECURSE package CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/python/ck_mlir/*.py
+    ${PROJECT_SOURCE_DIR}/python/ck_mlir/*.pyi)
   add_custom_command(OUTPUT wheel/done
     COMMAND ${CMAKE_COMMAND} -E rm -rf wheel
     COMMAND ${Python_EXECUTABLE} -m pip wheel ${PROJECT_SOURCE_DIR} --wheel-dir wheel --quiet

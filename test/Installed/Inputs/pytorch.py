@@ -2,6 +2,7 @@
 
 import copy
 from pathlib import Path
+from unittest import mock
 
 import torch
 from numpy.testing import assert_raises_regex
@@ -63,13 +64,47 @@ def training_on_changing_sizes():
         assert_close([p.grad for p in model.parameters()], [p.grad for p in eager.parameters()])
 
 
-def a_refused_op_is_named():
+def kernels_of(function, *arguments):
+    """Those that torch.compile makes, once its results have proved right."""
+    programs, real = [], ck_mlir.compile
+
+    def record(*given, **options):
+        programs.append(real(*given, **options))
+        return programs[-1]
+
+    with mock.patch("ck_mlir.compile", record), torch.no_grad():
+        assert_close(
+            torch.compile(function, backend="ck_mlir")(*arguments),
+            function(*arguments),
+            atol=2e-3,
+            rtol=2e-3,
+        )
+    return [len(program.plan["functions"][0]["launches"]) for program in programs]
+
+
+def pytorch_keeps_what_we_refuse():
+    def function(x):
+        return (x @ x).sort().values.tanh(), x.T[1:]
+
+    x = torch.randn(8, 8)
+    assert kernels_of(function, x) == [1, 1]
+    assert torch.compile(function, backend="ck_mlir")(x)[1].data_ptr() == x.T[1:].data_ptr()
     with assert_raises_regex(ck_mlir.CompileError, "sort"):
-        torch.compile(lambda x: x.sort().values, backend="ck_mlir")(torch.randn(8))
+        module = nn.Module()
+        module.forward = function
+        ck_mlir.torch.compile(module, x)
+
+
+def attention_is_one_kernel():
+    def function(q, k, v):
+        return nn.functional.scaled_dot_product_attention(q, k, v, is_causal=True)
+
+    assert kernels_of(function, *torch.randn(3, 1, 2, 48, 64).half()) == [1]
 
 
 tensors_go_through_dlpack()
 a_convolutional_module()
 structure_and_state()
 training_on_changing_sizes()
-a_refused_op_is_named()
+pytorch_keeps_what_we_refuse()
+attention_is_one_kernel()

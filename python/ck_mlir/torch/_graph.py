@@ -1,0 +1,86 @@
+"""One FX graph as one program."""
+
+# mypy: disable-error-code="import-untyped,no-untyped-call"
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import torch
+from torch.fx import Node
+from torch.utils import _pytree as pytree
+from torch_mlir import fx
+from torch_mlir.extras.fx_decomp_util import get_decomposition_table
+
+import ck_mlir
+
+
+def decompositions() -> dict[Any, Any]:
+    """Of the ops that torch-mlir does not lower itself."""
+    return dict(get_decomposition_table())
+
+
+class Graph:
+    """An FX graph on flat inputs. Its program has only the tensors that it reads or computes."""
+
+    def __init__(
+        self, module: torch.fx.GraphModule, inputs: Sequence[Any], options: Mapping[str, Any]
+    ) -> None:
+        graph = module.graph
+        placeholders = graph.find_nodes(op="placeholder")
+        outputs = pytree.tree_leaves(graph.output_node().args[0])
+        computed = list(
+            dict.fromkeys(n for n in outputs if isinstance(n, Node) and n.op != "placeholder")
+        )
+        graph.output_node().args = (tuple(computed),)
+        _drop_assertions(graph)
+        places = {node: place for place, node in enumerate([*placeholders, *computed])}
+        self._outputs = [(places.get(n) if isinstance(n, Node) else None, n) for n in outputs]
+        self._used = [place for place, node in enumerate(placeholders) if node.users]
+        for node in placeholders:
+            if not node.users:
+                graph.erase_node(node)
+        self.mlir = _to_linalg(module) if computed else ""
+        self.program = ck_mlir.compile(self.mlir, **_placed(inputs, options)) if computed else None
+
+    def __call__(self, inputs: Sequence[Any]) -> list[Any]:
+        results = (
+            self.program(*[inputs[i].contiguous() for i in self._used]) if self.program else ()
+        )
+        results = results if isinstance(results, tuple) else (results,)
+        if not self._used and results:
+            device = next((x.device for x in inputs if isinstance(x, torch.Tensor)), None)
+            results = tuple(_from_numpy(result).to(device) for result in results)
+        values = [*inputs, *results]
+        return [constant if place is None else values[place] for place, constant in self._outputs]
+
+
+def _from_numpy(array: Any) -> torch.Tensor:
+    """By its bits, since PyTorch does not take the types of ml_dtypes."""
+    bits = torch.from_numpy(array.view(f"u{array.itemsize}"))
+    return bits.view(getattr(torch, array.dtype.name))
+
+
+def _drop_assertions(graph: torch.fx.Graph) -> None:
+    """Of types and devices, which tracing has already checked."""
+    target = torch.ops.aten._assert_tensor_metadata.default
+    for node in graph.find_nodes(op="call_function", target=target):
+        graph.erase_node(node)
+    graph.eliminate_dead_code()
+
+
+def _to_linalg(module: torch.fx.GraphModule) -> str:
+    try:
+        lowered = fx.stateless_fx_import(module, output_type="linalg-on-tensors")
+    except Exception as error:
+        raise ck_mlir.CompileError(f"torch-mlir cannot lower this to linalg: {error}") from error
+    return str(lowered.operation.get_asm())
+
+
+def _placed(inputs: Sequence[Any], options: Mapping[str, Any]) -> dict[str, Any]:
+    """`options`, with the GPU that the inputs are on as the default device and target."""
+    gpus = [x.device.index for x in inputs if isinstance(x, torch.Tensor) and x.is_cuda]
+    if not torch.version.hip or not torch.cuda.is_available():
+        return {"target": "gfx942", **options}
+    gpu = gpus[0] if gpus else torch.cuda.current_device()
+    chip = torch.cuda.get_device_properties(gpu).gcnArchName.partition(":")[0]
+    return {"target": chip, **({"device": f"hip:{gpu}"} if gpus else {}), **options}
