@@ -52,9 +52,6 @@ def to_native(array: NDArray[Any]) -> _native.Array:
     if dtype not in _ELEMENTS:
         raise TypeError(f"arrays of {array.dtype} are not supported")
     data = np.ascontiguousarray(array, dtype).reshape(-1).view(np.uint8)
-    if _ELEMENTS[dtype] in ("i2", "i4", "ui2", "ui4"):
-        # ml_dtypes ignores the high bits, so they may hold anything.
-        data = data & ((1 << int(_ELEMENTS[dtype][-1])) - 1)
     return _native.Array(_ELEMENTS[dtype], array.shape, data)
 
 

@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+from iree.compiler import ir
 from iree_program import Program
 
 rng = np.random.default_rng(0)
@@ -74,6 +75,52 @@ def constant_operands_and_f64():
     assert "hal." not in text and "IREE would turn its f64 operands into f32" in warnings
 
 
+def attention():
+    """In linalg, and as IREE's own op, which IREE prints in a form that we can read."""
+    head = """
+    !t = tensor<2x48x64xf16>
+    !s = tensor<2x48x48xf32>
+    #q = affine_map<(h, m, n, d, e) -> (h, m, d)>
+    #k = affine_map<(h, m, n, d, e) -> (h, n, d)>
+    #v = affine_map<(h, m, n, d, e) -> (h, n, e)>
+    #o = affine_map<(h, m, n, d, e) -> (h, m, e)>
+    func.func @main(%q: !t, %k: !t, %v: !t) -> !t {
+      %out = arith.constant dense<0.0> : !t"""
+    in_linalg = """
+      %zeros = arith.constant dense<0.0> : !s
+      %scale = arith.constant dense<0.125> : !s
+      %products = linalg.contract indexing_maps = [affine_map<(h, m, n, d) -> (h, m, d)>,
+          affine_map<(h, m, n, d) -> (h, n, d)>, affine_map<(h, m, n, d) -> (h, m, n)>]
+          ins(%q, %k : !t, !t) outs(%zeros : !s) -> !s
+      %scores = arith.mulf %products, %scale : !s
+      %weights = linalg.softmax dimension(2) ins(%scores : !s) outs(%zeros : !s) -> !s
+      %narrow = arith.truncf %weights : !s to tensor<2x48x48xf16>
+      %o = linalg.batch_matmul ins(%narrow, %v : tensor<2x48x48xf16>, !t) outs(%out : !t) -> !t
+      return %o : !t
+    }"""
+    as_an_op = """
+      %scale = arith.constant 0.125 : f16
+      %o = iree_linalg_ext.attention
+          <indexing_maps = [#q, #k, #v, affine_map<(h, m, n, d, e) -> ()>, #o]>
+          ins(%q, %k, %v, %scale : !t, !t, !t, f16) outs(%out : !t) {
+      ^bb0(%score: f32):
+        iree_linalg_ext.yield %score : f32
+      } -> !t
+      return %o : !t
+    }"""
+    q, k, v = random(3, 2, 48, 64)
+    weights = np.exp(q.astype("f") @ k.swapaxes(1, 2) / 8)
+    expected = weights / weights.sum(2, keepdims=True) @ v
+    generic = ir.Module.parse(head + as_an_op, ir.Context()).operation.get_asm(
+        print_generic_op_form=True
+    )
+    for source in (head + in_linalg, generic):
+        program = build(source, "gfx942")
+        np.testing.assert_allclose(program(q, k, v, results=["e"])[0], expected, atol=2e-3)
+        assert len(program.launched) == 1 and program.launched[0].startswith("ck_")
+
+
+attention()
 network("gfx942", 2)
 network("gfx1201", 3)
 two_results_a_scalar_and_a_workspace()

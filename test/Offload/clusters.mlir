@@ -105,3 +105,21 @@ func.func @a_product_that_we_refuse_stays(%a: !t) -> !t {
   %0 = linalg.matmul ins(%a, %a : !t, !t) outs(%a : !t) -> !t
   return %0 : !t
 }
+
+// -----
+
+!t = tensor<64x64xf16>
+
+// CHECK-LABEL: func @attention_is_one_launch
+// CHECK-NEXT:    call @ck_matmul_0(
+// CHECK-NEXT:    return
+// CHECK-COUNT-1: gpu.launch_func
+// CHECK-NOT:     gpu.launch_func
+func.func @attention_is_one_launch(%q: !t, %k: !t, %v: !t) -> !t {
+  %zeros = arith.constant dense<0.0> : !t
+  %empty = tensor.empty() : !t
+  %scores = linalg.matmul ins(%q, %k : !t, !t) outs(%zeros : !t) -> !t
+  %weights = linalg.softmax dimension(1) ins(%scores : !t) outs(%empty : !t) -> !t
+  %0 = linalg.matmul ins(%weights, %v : !t, !t) outs(%zeros : !t) -> !t
+  return %0 : !t
+}

@@ -2,7 +2,6 @@
 
 # mypy: disable-error-code="no-untyped-call"
 
-import contextlib
 import operator
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any
@@ -15,21 +14,21 @@ from torch.fx.experimental.proxy_tensor import make_fx
 from torch.fx.node import map_arg
 from torch.fx.passes.infra.partitioner import CapabilityBasedPartitioner
 from torch.fx.passes.operator_support import create_op_support
-from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils import _pytree as pytree
 
+from ck_mlir.torch._attention import attention
 from ck_mlir.torch._graph import Graph, decompositions
 
 aten = torch.ops.aten
 
 # Ops of `aten` that are worth a kernel only beside others, and then those besides the pointwise.
 _MOVES = set(
-    "_unsafe_view alias cat clone constant_pad_nd detach expand full full_like ones_like permute "
-    "scalar_tensor select slice split split_with_sizes squeeze t transpose unbind unsqueeze view "
-    "zeros zeros_like".split()
+    "_unsafe_view alias arange cat clone constant_pad_nd detach expand full full_like ones "
+    "ones_like permute scalar_tensor select slice split split_with_sizes squeeze t transpose "
+    "unbind unsqueeze view zeros zeros_like".split()
 )
 _COMPUTES = set(
-    "_adaptive_avg_pool2d _log_softmax _safe_softmax _softmax _to_copy addmm amax amin any "
+    "_adaptive_avg_pool2d _log_softmax _safe_softmax _softmax _to_copy addmm all amax amin any "
     "avg_pool2d baddbmm bmm convolution gelu mean mm mv native_layer_norm sum tril triu "
     "var var_mean where".split()
 )
@@ -146,9 +145,12 @@ def backend(
         return make_boxed_func(call)
 
     # Spelled out, attention is ours to fuse. Training would then have to keep its scores.
-    trains = torch.is_grad_enabled() and any(getattr(x, "requires_grad", 0) for x in example_inputs)
-    with contextlib.nullcontext() if trains else sdpa_kernel(SDPBackend.MATH):
-        compiled: Callable[..., Any] = aot_autograd(fw_compiler=compile_graph)(
-            module, example_inputs
-        )
+    if not (
+        torch.is_grad_enabled() and any(getattr(x, "requires_grad", 0) for x in example_inputs)
+    ):
+        theirs = torch.nn.functional.scaled_dot_product_attention
+        for node in module.graph.find_nodes(op="call_function", target=theirs):
+            node.target = attention
+        module.recompile()
+    compiled: Callable[..., Any] = aot_autograd(fw_compiler=compile_graph)(module, example_inputs)
     return compiled

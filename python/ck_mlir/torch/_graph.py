@@ -12,11 +12,15 @@ from torch_mlir import fx
 from torch_mlir.extras.fx_decomp_util import get_decomposition_table
 
 import ck_mlir
+from ck_mlir.torch._attention import attention
 
 
 def decompositions() -> dict[Any, Any]:
     """Of the ops that torch-mlir does not lower itself."""
-    return dict(get_decomposition_table())
+    return {
+        **get_decomposition_table(),
+        torch.ops.aten.scaled_dot_product_attention.default: attention,
+    }
 
 
 class Graph:

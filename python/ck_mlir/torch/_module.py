@@ -76,6 +76,7 @@ def compile(
 ) -> CompiledModule:
     """Takes the arguments of `torch.export.export`, and the options of `ck_mlir.compile`."""
     args = (args,) if isinstance(args, torch.Tensor) else tuple(args)
+    # The other kinds of attention give strides that later views would rely on.
     with torch.no_grad(), sdpa_kernel(SDPBackend.MATH):
         exported = torch.export.export(module, args, kwargs, dynamic_shapes=dynamic_shapes)
         exported = exported.run_decompositions(decompositions())
