@@ -4,6 +4,7 @@ project(ck-mlir VERSION 0.1.0 LANGUAGES C CXX)
 option(CK_ENABLE_COMPILER "Build the compiler. Without it, ck-run takes code objects only." ON)
 option(CK_ENABLE_PYTHON "Build the native part of the Python package." OFF)
 option(CK_ENABLE_TESTS "Build the tests." ON)
+option(CK_ENABLE_FUZZER "With the tests, build the fuzzer of our file formats. It needs Clang." OFF)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)

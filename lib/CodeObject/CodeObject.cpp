@@ -163,7 +163,9 @@ private:
       if (Error error = file.getSegmentContents(segment).takeError())
         return error;
       Error status = Error::success();
-      SmallVector<File::Elf_Note> notes(file.notes(segment, status));
+      // It sets `status` on every pass, and would leak the error of the one before.
+      SmallVector<File::Elf_Note> notes;
+      copy(file.notes(segment, status), std::back_inserter(notes));
       if (status)
         return status;
       for (const File::Elf_Note &note : notes)

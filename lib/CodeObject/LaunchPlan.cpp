@@ -2,6 +2,8 @@
 
 #include "ck/CodeObject/LaunchPlan.h"
 
+#include "ck/CodeObject/JsonDepth.h"
+
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/Sequence.h"
 #include "llvm/Support/FormatVariadic.h"
@@ -183,23 +185,6 @@ struct Parser {
     return json::fromJSON(value, plain, path);
   }
 };
-
-/// LLVM's JSON parser recurses without a limit, so the depth is bounded beforehand.
-bool nestsTooDeeply(StringRef json) {
-  constexpr int maxDepth = 32;
-  int depth = 0;
-  bool inString = false;
-  for (size_t i = 0; i < json.size() && depth <= maxDepth; ++i) {
-    char c = json[i];
-    if (c == '"')
-      inString = !inString;
-    else if (inString)
-      i += c == '\\';
-    else
-      depth += (c == '[' || c == '{') - (c == ']' || c == '}');
-  }
-  return depth > maxDepth;
-}
 
 } // namespace
 

@@ -31,6 +31,9 @@ static std::string typeCode(ElementType type) {
 }
 
 static std::optional<ElementType> typeOfCode(StringRef code) {
+  // The one type of ml_dtypes that is not saved as untyped bytes.
+  if (code == "f1")
+    return ElementType::floating(APFloat::Float8E5M2());
   SmallVector<ElementType> types{{Kind::Signless, 1},
                                  ElementType::floating(APFloat::IEEEhalf()),
                                  ElementType::floating(APFloat::IEEEsingle()),

@@ -1,5 +1,6 @@
 #include "ck/Schedule/SavedConfigs.h"
 
+#include "ck/CodeObject/JsonDepth.h"
 #include "ck/Schedule/Config.h"
 
 #include "llvm/Support/FormatVariadic.h"
@@ -34,14 +35,8 @@ static bool fromJSON(const json::Value &value, SavedConfigs &saved, json::Path p
 } // namespace ck
 
 Expected<SavedConfigs> SavedConfigs::parse(StringRef text) {
-  // The parser recurses. No string in this format holds a bracket, so counting them bounds its
-  // depth.
-  constexpr int deepest = 16;
-  for (int depth = 0; char c : text) {
-    depth = std::max(0, depth + (c == '[' || c == '{') - (c == ']' || c == '}'));
-    if (depth > deepest)
-      return createStringError("the JSON nests deeper than saved configs do");
-  }
+  if (nestsTooDeeply(text))
+    return createStringError("the JSON nests deeper than saved configs do");
   text.consume_front("\xEF\xBB\xBF");
   Expected<SavedConfigs> saved = json::parse<SavedConfigs>(text);
   for (const SavedConfig &entry : saved ? ArrayRef(saved->entries) : ArrayRef<SavedConfig>())

@@ -5,6 +5,7 @@ import subprocess
 import unittest
 from pathlib import Path
 
+import ml_dtypes
 import numpy as np
 from numpy.testing import assert_array_equal
 
@@ -108,6 +109,23 @@ class Conversions(unittest.TestCase):
         ]:
             main = bytes_of(parameter(element, [2]), len(expected))
             assert_array_equal(call(main, np.array(values)), expected)
+
+    def test_arrays_of_ml_dtypes(self):
+        for element, name, size in [
+            ("bf16", "bfloat16", 8),
+            ("f16", "bfloat16", 8),
+            ("f8E4M3FN", "float8_e4m3fn", 4),
+            ("f8E5M2", "float8_e5m2", 4),
+            ("f8E5M2FNUZ", "float8_e5m2fnuz", 4),
+            ("f6E3M2FN", "float6_e3m2fn", 3),
+            ("f4E2M1FN", "float4_e2m1fn", 2),
+            ("i4", "int4", 2),
+        ]:
+            values = np.array([[-2, 0], [1, 3]]).T
+            result = call(identity(element, [2, 2], size), values.astype(getattr(ml_dtypes, name)))
+            assert_array_equal(result, values, name)
+        with_high_bits = np.array([-1, 0], np.int8).view(ml_dtypes.int4)
+        assert_array_equal(call(identity("i4", [2], 1), with_high_bits), [-1, 0])
 
     def test_an_integer_must_fit(self):
         self.assertIn("256 does not fit in i8", call(identity("i8", [1], 1), np.array([256])))
