@@ -236,7 +236,7 @@ llvm::Expected<Candidate> ck::chooseChain(const ChainProblem &problem, const Chi
             ? std::clamp<int64_t>(llvm::divideCeilSigned(problem.batch, chip.chiplets), 1, 4)
             : 1;
   config.mark({Key::Tile, Key::Waves, Key::Instruction, Key::Prefetch, Key::Buffers, Key::Lhs,
-               Key::Rhs, Key::Partition, Key::Group});
+               Key::Rhs, Key::Schedule, Key::Partition, Key::Group});
   if (config.splits > 1)
     config.mark({Key::Splits, Key::Workgroups});
   return *best;

@@ -40,7 +40,8 @@ public:
       : loop(loop), builder(loop.getLoc(), loop), chains(isChain(loop)),
         sums(chains || onlySums(loop)),
         // Only a sum can take the idle steps that round its length up to whole trips.
-        prefetch(sums ? config.prefetch : 1), buffers(sums ? config.buffers : 1) {}
+        prefetch(sums ? config.prefetch : 1), buffers(sums ? config.buffers : 1),
+        fetchesLate(chains && config.schedule != WaveSchedule::Intrawave) {}
 
   void run() {
     if (!classify())
@@ -291,16 +292,29 @@ private:
   }
 
   void emitFills(int64_t offset) {
-    int64_t ahead = offset + std::min<int64_t>(buffers - 1, 1);
-    takeFetched(true, ahead);
+    takeFetched(true, offset + std::min<int64_t>(buffers - 1, 1));
     for (Operation *fill : fills)
       if (offset + leadOf(fill) >= 0)
         cloneAt(fill, offset + leadOf(fill));
-    issueFetches(true, ahead + prefetch);
+    if (!fetchesLate || offset < 0)
+      refetch(offset);
+  }
+
+  void refetch(int64_t offset) {
+    issueFetches(true, offset + std::min<int64_t>(buffers - 1, 1) + prefetch);
+  }
+
+  /// Whether the fills must come before `op`, of the consuming stage.
+  bool followsFills(Operation *op) const {
+    // A spare buffer is filled while the current one is read, before the arithmetic.
+    if (!lastScores)
+      return !isa<LoadOp>(op);
+    return lastScores->isBeforeInBlock(op) && (buffers == 1 || isa<LoadOp>(op));
   }
 
   void emitStep(int64_t offset) {
     bool filled = (buffers == 1 && !lastScores) || offset < 0;
+    bool fetched = false;
     if (filled)
       emitFills(offset);
     if (offset >= 0) {
@@ -310,14 +324,16 @@ private:
         if (independent.contains(&op) || fills.contains(&op) ||
             (isa<SharedOp>(op) && copies.contains(op.getResult(0))))
           continue;
-        // A spare buffer is filled while the current one is read, before the arithmetic.
-        if ((lastScores ? lastScores->isBeforeInBlock(&op) : !isa<LoadOp>(op)) &&
-            !std::exchange(filled, true))
+        if (followsFills(&op) && !std::exchange(filled, true))
           emitFills(offset);
+        if (fetchesLate && filled && isa<LoadOp, MmaOp>(op) && !std::exchange(fetched, true))
+          refetch(offset);
         cloneAt(&op, offset);
       }
       if (!filled)
         emitFills(offset);
+      if (fetchesLate && !fetched)
+        refetch(offset);
       carried =
           llvm::map_to_vector(loop.getYieldedValues(), [&](Value v) { return valueAt(v, offset); });
     }
@@ -328,6 +344,8 @@ private:
   ImplicitLocOpBuilder builder;
   bool chains, sums, canIdle = false;
   int64_t prefetch, buffers;
+  /// Whether the loads for the fills go among the last products, out of the way of the softmax.
+  bool fetchesLate;
 
   DenseSet<Operation *> independent;
   SmallVector<Fetch, 2> fetches;

@@ -12,6 +12,10 @@ bool isMatrix(mlir::Operation *op);
 /// Null if `op` is not a memory instruction.
 std::optional<MemoryEvent::Kind> kindOf(mlir::Operation *op);
 
+/// The two halves of the workgroup pass one barrier apart, so that one multiplies while the other
+/// does something else.
+void staggerHalves(mlir::scf::ForOp loop, const KernelSetup &setup);
+
 class MainLoop {
 public:
   /// How many scalar instructions issue in the shadow of one matrix instruction.

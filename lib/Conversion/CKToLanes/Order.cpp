@@ -109,23 +109,6 @@ private:
       settled = numbers[op];
   }
 
-  /// The two halves of the workgroup pass one barrier apart, so that one multiplies while the other
-  /// is at the LDS.
-  void staggerHalves() {
-    builder.setInsertionPoint(loop);
-    Type word = builder.getI32Type();
-    Value thread =
-        ROCDL::ReadfirstlaneOp::create(builder, word, ROCDL::ThreadIdXOp::create(builder, word));
-    Value half = arith::ConstantIntOp::create(builder, setup.threads() / 2, 32);
-    for (auto predicate : {arith::CmpIPredicate::uge, arith::CmpIPredicate::ult}) {
-      auto branch =
-          scf::IfOp::create(builder, arith::CmpIOp::create(builder, predicate, thread, half));
-      builder.setInsertionPointToStart(branch.thenBlock());
-      BarrierOp::create(builder, nullptr);
-      builder.setInsertionPointAfter(loop);
-    }
-  }
-
   void arrange(const Pace &pace, int64_t lag) {
     constexpr int64_t lookahead = 12;
     auto order = llvm::to_vector(llvm::seq(memory.size()));
@@ -152,7 +135,7 @@ private:
       wrapping->moveBefore(loop);
     }
     if (pace.alternates)
-      staggerHalves();
+      staggerHalves(loop, setup);
 
     builder.setInsertionPoint(loop.getBody()->getTerminator());
     for (int64_t slot = 0; slot * stride < pace.length; ++slot) {
@@ -212,3 +195,18 @@ struct Order : ck::impl::OrderBase<Order> {
 };
 
 } // namespace
+
+void ck::staggerHalves(scf::ForOp loop, const KernelSetup &setup) {
+  ImplicitLocOpBuilder builder(loop.getLoc(), loop);
+  Type word = builder.getI32Type();
+  Value thread =
+      ROCDL::ReadfirstlaneOp::create(builder, word, ROCDL::ThreadIdXOp::create(builder, word));
+  Value half = arith::ConstantIntOp::create(builder, setup.threads() / 2, 32);
+  for (auto predicate : {arith::CmpIPredicate::uge, arith::CmpIPredicate::ult}) {
+    auto branch =
+        scf::IfOp::create(builder, arith::CmpIOp::create(builder, predicate, thread, half));
+    builder.setInsertionPointToStart(branch.thenBlock());
+    BarrierOp::create(builder, nullptr);
+    builder.setInsertionPointAfter(loop);
+  }
+}

@@ -285,8 +285,14 @@ void checkRepeatedLanes(Wave &wave, const MatrixInput &input) {
 } // namespace
 
 void MatrixProduct::operator()(Wave &wave) const {
-  if (wave.fidelity == Fidelity::Addresses)
+  // Zero is what operands of zero would give. A branch on the result is then not left to whatever
+  // the registers held before.
+  if (wave.fidelity == Fidelity::Addresses) {
+    for (RegisterRange range : wave.current->writes)
+      for (unsigned number = range.first; number < range.end(); ++number)
+        std::ranges::fill(wave.vector(number), 0);
     return;
+  }
   if (repeatsLanes && wave.fidelity == Fidelity::Checked) {
     checkRepeatedLanes(wave, a);
     checkRepeatedLanes(wave, b);

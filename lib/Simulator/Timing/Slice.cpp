@@ -125,9 +125,7 @@ private:
     raise(needsAll, name.contains("movrel") || name.contains("gpr_idx"));
     bool defines = llvm::any_of(instruction.writes,
                                 [&](RegisterRange range) { return containsAny(needed, range); });
-    // A matrix instruction computes nothing at this fidelity.
-    bool isMember = (defines && instruction.unit != Unit::Matrix) || needsAll ||
-                    steers(instruction) || feedsNeededLoad(instruction);
+    bool isMember = defines || needsAll || steers(instruction) || feedsNeededLoad(instruction);
 
     for (RegisterRange range : instruction.writes)
       if (range.first < reg::vgpr ? !name.starts_with("s_cmov") && !name.starts_with("s_bitset")
@@ -136,7 +134,8 @@ private:
 
     bool isAddressed = goal == Slice::Goal::Addresses && instruction.memory.kind != Kind::None;
     for (auto [operand, range] : llvm::enumerate(instruction.reads))
-      if (isMember ||
+      // A matrix instruction reads nothing at this fidelity.
+      if ((isMember && instruction.unit != Unit::Matrix) ||
           (isAddressed && !(range.first >= reg::vgpr && isStoredData(instruction, operand))))
         assign(needed, range, true);
 
