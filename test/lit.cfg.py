@@ -2,8 +2,8 @@
 
 Substitutions: %python has NumPy, %root is the project's source folder and %build its build folder.
 %cxx is the C++ compiler, with the project's and LLVM's headers.
-Features: `compiler` if it is built, `peers` if %python has Triton and IREE, `hip` if HIP 5 is
-installed with its headers, and `no-gpu`.
+Features: `compiler` if it is built, `peers` if %python has Triton and IREE, `torch` if it has
+PyTorch and torch-mlir, `hip` if HIP 5 is installed with its headers, and `no-gpu`.
 Folders named Inputs hold no tests; test/Inputs is on Python's path.
 """
 
@@ -38,6 +38,9 @@ config.substitutions += [
 FIND_PEERS = "from importlib.util import find_spec as f; exit(not (f('triton') and f('iree')))"
 if subprocess.run([python, "-c", FIND_PEERS], check=False).returncode == 0:
     config.available_features.add("peers")
+FIND_TORCH = "from importlib.util import find_spec as f; exit(not (f('torch') and f('torch_mlir')))"
+if subprocess.run([python, "-c", FIND_TORCH], check=False).returncode == 0:
+    config.available_features.add("torch")
 if config.compiler:
     config.available_features.add("compiler")
 if (build / "test/fake-hip").is_dir():

@@ -31,7 +31,10 @@ struct Step {
                 scores * (problem.depths.size() + problem.scoreBytes / 4.0 * config.prefetch +
                           (problem.scoreOps > 2 ? 0.25 : 0)) +
                 (isDirect ? 0 : fetched * config.prefetch) + rows / instruction.n * 6 +
-                (chip.generation == Generation::RDNA3 ? 50 : 42);
+                (chip.generation == Generation::RDNA3 ? 60
+                 : chip.isRDNA()                      ? 52
+                                                      : 42) +
+                (sums >= 128 ? 8 : 0);
     ldsBytes =
         (columns * (depth + width) * config.buffers + (holdsRows ? 0 : config.tile.m * depth)) *
         bytes;
@@ -56,19 +59,23 @@ struct Step {
     cache = waves / chip.computeUnitsPerProcessor() * lanes * 4 / 64 *
             (fetched + scores * problem.scoreBytes / 2.0);
     exposed = config.buffers == 1 ? 400 : 250;
+    inStep = config.schedule == WaveSchedule::PingPong ? 1 : chip.isRDNA() ? 1.08 : 1.3;
   }
 
   /// With `perSimd` waves from `groups` workgroups on each SIMD.
   double cycles(double groups, double perSimd) const {
     // The waves take turns at each unit, and one alone has nothing to overlap its phases with.
     double alone = std::max(matrix, issue) + 0.45 * std::min(matrix, issue - vector / 4) + exposed;
-    double busiest = std::max({matrix * perSimd, vector * perSimd, lds * groups, cache * groups});
+    double busiest =
+        std::max({matrix * perSimd, 1.05 * vector * perSimd, 1.15 * lds * groups, cache * groups});
     return std::pow(std::pow(busiest, 4) + std::pow(alone, 4), 0.25) *
-           (groups == 1 && perSimd > 1 ? 1.1 : 1);
+           (groups == 1 && perSimd > 1 ? inStep : 1);
   }
 
   double depth = 0, width = 0, sums, registers, ldsBytes;
   double matrix, vector, issue, lds, cache, exposed;
+  /// The slowdown when all the waves of a SIMD meet at the same barriers.
+  double inStep;
 };
 
 class Search {
@@ -79,7 +86,7 @@ public:
   std::optional<Candidate> run() {
     for (const MatrixInstruction *instruction : instructionsFor(chip, problem.input))
       if (!request.has(Key::Instruction) || request.instruction == instruction->name)
-        for (int64_t down : options(Key::Waves, request.waves.m, {4, 8, 2, 1}))
+        for (int64_t down : options(Key::Waves, request.waves.m, {4, 8, 2, 1, 16}))
           for (int64_t across : options(Key::Waves, request.waves.n, {1, 2, 4}))
             for (int64_t rows : options(Key::Tile, request.tile.m,
                                         {down * instruction->m, 2 * down * instruction->m}))
@@ -109,7 +116,7 @@ private:
            config.tile.n % std::max(instruction.n, instruction.k) == 0 &&
            llvm::isPowerOf2_64(config.tile.n) && problem.pageSize % config.tile.n == 0 &&
            (isMatrix || config.waves.n == 1) && config.waves.volume() * chip.waveSize() <= 1024 &&
-           (request.has(Key::Waves) || config.waves.volume() <= 8) &&
+           (request.has(Key::Waves) || config.waves.volume() * chip.waveSize() <= 512) &&
            (!request.has(Key::Waves) || request.waves.k == 1) &&
            (!request.has(Key::Tile) || request.tile.k == 1);
   }
@@ -119,13 +126,23 @@ private:
     for (Transport lhs : options(Key::Lhs, request.lhs, {Bypass, Registers}))
       for (Transport rhs : options(Key::Rhs, request.rhs, {Registers, Direct})) {
         bool isFree = !request.has(Key::Rhs) && !request.has(Key::Pipeline);
-        if (isFree && rhs == Direct && (directToLdsBytes(chip) < 16 || !problem.isPlain))
+        if (isFree && rhs == Direct &&
+            (directToLdsBytes(chip) < 16 || !problem.isPlain || problem.rows <= 64))
           continue;
-        for (int64_t buffers : options(Key::Buffers, request.buffers, {rhs == Direct ? 2 : 1}))
+        for (int64_t buffers : options(Key::Buffers, request.buffers, {2, 1}))
           for (int64_t prefetch : options(Key::Prefetch, request.prefetch, {1})) {
             std::tie(config.lhs, config.rhs) =
                 std::pair(lhs == Bypass ? lhs : Registers, rhs == Direct ? rhs : Registers);
             std::tie(config.buffers, config.prefetch) = std::pair(buffers, prefetch);
+            // A second buffer doubles the code, and is for copies or for halves that alternate.
+            bool alternates = !chip.isRDNA() && config.waves.volume() == 8 && buffers == 2;
+            if (!request.has(Key::Buffers) && !request.has(Key::Pipeline) &&
+                (buffers == 2) != (rhs == Direct) && !alternates)
+              continue;
+            if (!request.has(Key::Schedule))
+              config.schedule = alternates           ? WaveSchedule::PingPong
+                                : problem.rows <= 64 ? WaveSchedule::Intrawave
+                                                     : WaveSchedule::Interwave;
             trySplits(Step(problem, chip, instruction, config), config);
           }
       }
@@ -154,10 +171,15 @@ private:
                              ? request.splits
                              : std::clamp<int64_t>(std::min(processors * rounds / tiles, trips),
                                                    mustSplit ? 2 : 1, 1024));
-    for (int64_t splits : counts) {
+    for (WaveSchedule schedule = config.schedule; int64_t splits : counts) {
+      config.schedule = schedule;
       config.splits = splits;
       config.partition = splits > 1 ? PartitionKind::SplitK : PartitionKind::DataParallel;
       Prediction prediction = predict(step, config, tiles, trips, resident);
+      // A wave that is alone on its SIMD has no other to take turns with.
+      if (!request.has(Key::Schedule) &&
+          tiles * splits * config.waves.volume() <= processors * Chip::simdsPerProcessor)
+        config.schedule = WaveSchedule::Intrawave;
       prediction.registers = registers;
       if (!best || prediction.microseconds < best->prediction.microseconds)
         best = {config, prediction};
@@ -179,11 +201,15 @@ private:
       return groups <= 0 ? 0 : count * step.cycles(groups, perSimd) + ends;
     };
     double rounds = std::floor(each / resident), rest = each - rounds * resident;
-    double cycles =
-        std::max(rounds * time(resident, steps) +
-                     (rest > 0 ? time(std::ceil(rest), steps) * rest / std::ceil(rest) : 0),
-                 time(1, longest));
-    double compute = cycles / (chip.loadedGigahertz + chip.peakGigahertz) * 2;
+    double cycles = std::max(
+        rounds * time(resident, steps) +
+            (rest > 0 ? time(std::ceil(rest), steps) * rest / std::ceil(rest) : 0),
+        time(std::min<double>(resident, std::ceil(each)), longest) * (steps < longest ? 0.92 : 0));
+    // Power limits the clock, by as much as the matrix units are busy.
+    double load = tiles * splits * steps * waves * step.matrix / Chip::simdsPerProcessor /
+                  processors / cycles;
+    double compute = cycles / std::lerp(chip.peakGigahertz, chip.loadedGigahertz,
+                                        std::sqrt(std::min(load, 1.0)));
 
     double bytes =
         bytesOf(problem.input) * (llvm::sum_of(problem.depths) + llvm::sum_of(problem.widths));

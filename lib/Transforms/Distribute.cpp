@@ -282,6 +282,10 @@ private:
     if (*distributionOf(operand.get()) == wanted)
       return;
     OpBuilder builder(operand.getOwner());
+    if (Operation *loop = operand.getOwner()->getParentOp();
+        isChain(loop) && isa<MmaOp>(operand.getOwner()) &&
+        operand.get().getParentBlock() != builder.getBlock())
+      builder.setInsertionPoint(loop);
     operand.set(ConvertOp::create(builder, operand.getOwner()->getLoc(),
                                   withDistribution(operand.get().getType(), wanted),
                                   operand.get()));

@@ -22,7 +22,8 @@ SoftmaxMerger::SoftmaxMerger(ImplicitLocOpBuilder &host, const KernelSetup &setu
   counters = allocateWorkspace(host, 2 * workers, host.getI32Type(), /*zeroed=*/true);
   // Small parts are read several at a time, or each would cost a trip to memory.
   batch = llvm::divideCeilSigned(
-      group, llvm::divideCeilSigned(group, std::clamp<int64_t>(100 / registers, 1, 10)));
+      group, llvm::divideCeilSigned(
+                 group, std::clamp<int64_t>((group < parts ? 190 : 100) / registers, 1, 18)));
 }
 
 SoftmaxMerger::Values SoftmaxMerger::collect(ImplicitLocOpBuilder &builder,
@@ -37,14 +38,16 @@ SoftmaxMerger::Values SoftmaxMerger::collect(ImplicitLocOpBuilder &builder,
       filled(rows, loop->getAttrOfType<FloatAttr>(softmaxAttrName).getValue().convertToFloat());
   Values nothing = llvm::map_to_vector(loop.getResultTypes(), [&](Type t) { return filled(t, 0); });
   nothing[0] = lowest;
-  return repeat(builder, all.count, batch, nothing, [&](Value start, ValueRange state) {
-    SmallVector<Values> parts{state};
-    Value top = state[0];
+  auto gather = [&](Value start, ValueRange state) {
+    SmallVector<Values> parts;
+    if (!state.empty())
+      parts.emplace_back(state);
+    Value top = state.empty() ? lowest : state[0];
     for (int64_t i = 0; i < batch; ++i) {
       Scalar position = Scalar(builder, start) + i;
       Value isThere = position.lessThan(all.count);
       Values &part = parts.emplace_back();
-      for (auto [type, memory] : llvm::zip(state.getTypes(), slots))
+      for (auto [type, memory] : llvm::zip(loop.getResultTypes(), slots))
         part.push_back(CollectOp::create(builder, type, memory, all.first + position, isThere));
       part[0] = arith::SelectOp::create(builder, isThere, part[0], lowest);
       top = arith::MaxNumFOp::create(builder, top, part[0]);
@@ -61,7 +64,9 @@ SoftmaxMerger::Values SoftmaxMerger::collect(ImplicitLocOpBuilder &builder,
                                   BroadcastOp::create(builder, term.getType(), shrink, 1), sum);
     }
     return next;
-  });
+  };
+  return batch >= group ? gather(Scalar(builder, 0), {})
+                        : repeat(builder, all.count, batch, nothing, gather);
 }
 
 SoftmaxMerger::Values SoftmaxMerger::mergeLevel(ImplicitLocOpBuilder &builder, Values state,
@@ -91,9 +96,9 @@ SmallVector<Value> SoftmaxMerger::merge(ImplicitLocOpBuilder &builder,
     return mergeLevel(builder, state, {all.first, all.count, all.position, all.first});
   // The groups' totals have slots of their own, after those of the parts.
   Scalar own = all.position / group, skipped = own * group, first = all.first + skipped;
-  state = mergeLevel(
-      builder, state,
-      {first, (all.count.max(skipped) - skipped).min(group), all.position % group, first});
+  bool isEven = all.count.constant() && *all.count.constant() % group == 0;
+  Scalar members = isEven ? Scalar(builder, group) : (all.count.max(skipped) - skipped).min(group);
+  state = mergeLevel(builder, state, {first, members, all.position % group, first});
   return mergeLevel(
       builder, state,
       {all.first / group * 2 + workers, all.count.ceilDiv(group), own, all.first + workers});

@@ -293,10 +293,14 @@ private:
 
   void emitFills(int64_t offset) {
     takeFetched(true, offset + std::min<int64_t>(buffers - 1, 1));
+    // Before a chain's loop there are registers to spare, and its first loads all go out together.
+    bool fetchesFirst = chains && offset < 0;
+    if (fetchesFirst)
+      refetch(offset);
     for (Operation *fill : fills)
       if (offset + leadOf(fill) >= 0)
         cloneAt(fill, offset + leadOf(fill));
-    if (!fetchesLate || offset < 0)
+    if (!fetchesLate && !fetchesFirst)
       refetch(offset);
   }
 

@@ -73,6 +73,13 @@ void Lane::defineStreamed(Value tile, SmallVector<Point> vectors,
                       ? vectors.size()
                       : std::max<int64_t>(1, registersInFlight / streams / words);
 
+  // Partials this small are collected in batches that are meant to be in flight together.
+  if (tile.getDefiningOp<CollectOp>() && vectors.size() <= 4)
+    window = vectors.size();
+  // Coordinates have no latency to hide.
+  if (auto load = tile.getDefiningOp<LoadOp>(); load && isa<IotaOp>(rootOf(load.getView())))
+    window = 1;
+
   SmallVector<size_t, 0> vectorOf(distributionOf(tile)->count(Holder::Register));
   for (auto [index, registers] : llvm::enumerate(vectors))
     for (int64_t reg : registers)
