@@ -118,6 +118,9 @@ private:
     Value source = op->getOperand(0);
     if (isa<tensor::CastOp>(op))
       return {{members.at(source)}};
+    if (isa<PickRowsOp>(op) && members.contains(source))
+      return {{members.at(source).embedded(
+          host.shapes.of(source), host.builder.getMultiDimIdentityMap(3).getMinorSubMap(2))}};
     if (auto expand = dyn_cast<tensor::ExpandShapeOp>(op); expand && !shapeOf(source).empty())
       return {
           {members.at(source).expanded(host.shapes.of(source), expand.getReassociationIndices())}};
