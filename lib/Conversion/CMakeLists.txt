@@ -15,4 +15,6 @@ ck_mlir_library(CKToLanes
   CKToLanes/LowerMemory.cpp CKToLanes/LowerPartials.cpp CKToLanes/LowerToLanes.cpp
   CKToLanes/LowerToLLVM.cpp CKToLanes/LowerVotes.cpp CKToLanes/ChainOrder.cpp
   CKToLanes/Order.cpp CKToLanes/Scalars.cpp CKToLanes/Timeline.cpp
+  CKToLanes/ExpandSmallTypes.cpp CKToLanes/LowerProduct.cpp CKToLanes/Multiply.cpp
+  CKToLanes/PackedAccess.cpp CKToLanes/SmallNumbers.cpp CKToLanes/Words.cpp
   LINK CKSchedule)

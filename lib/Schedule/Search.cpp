@@ -331,6 +331,11 @@ llvm::Expected<std::vector<Candidate>> ck::rankConfigs(const Problem &problem, c
   const auto *fitting = llvm::find_if(instructions, [&](const MatrixInstruction *instruction) {
     return !request.has(Key::Tile) || request.tile.k % (instruction->k * request.waves.k) == 0;
   });
+  // The longest instructions have such large fragments that big tiles need their 32x32 form.
+  if (fitting != instructions.end() && (*fitting)->takesScales() && !request.has(Key::Tile) &&
+      problem.scaleBytes <= 1 && std::min(problem.size.m, problem.size.n) >= 256 &&
+      problem.batch * problem.size.m * problem.size.n >= chip.computeUnits * 128 * 256)
+    fitting = std::ranges::max_element(instructions, {}, &MatrixInstruction::m);
   Problem nonEmpty = problem;
   for (int64_t *size : {&nonEmpty.batch, &nonEmpty.size.m, &nonEmpty.size.n, &nonEmpty.size.k})
     *size = std::max<int64_t>(*size, 1);

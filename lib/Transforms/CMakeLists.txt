@@ -2,5 +2,5 @@ ck_mlir_library(CKTransforms
   Band.cpp ChainLayout.cpp ChainRange.cpp ChainTiles.cpp MergeSoftmax.cpp TileChains.cpp TileCode.cpp
   AllocateLds.cpp Combine.cpp Distribute.cpp Partition.cpp PlaceBarriers.cpp Prefetch.cpp Stage.cpp
   Sums.cpp Tile.cpp
-  Factor.cpp Instructions.cpp NarrowOperands.cpp Segments.cpp ZeroPoints.cpp
+  Factor.cpp Instructions.cpp NarrowOperands.cpp Segments.cpp TurnScales.cpp ZeroPoints.cpp
   LINK CKSchedule)

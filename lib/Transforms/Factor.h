@@ -96,6 +96,9 @@ inline bool canSumBytes(FusionOp fusion) {
 /// Turns shifted bytes into signed ones, and corrects the sum. Other kernels add up their rows.
 void removeZeroPoints(Factor &lhs, Factor &rhs);
 
+/// Has other kernels transpose the scales that a large product would read across their rows.
+void turnScales(FusionOp fusion, IndexAnalysis &analysis);
+
 } // namespace ck
 
 #endif // CK_TRANSFORMS_FACTOR_H

@@ -222,6 +222,8 @@ private:
                                                 std::min(rhs.runOf(right, 1), longestRun)}));
     finish(lhs, rhs, a.core, b.core, chosen, left, right);
     fusion->setAttr(scaleBlockAttrName, types.getI64IntegerAttr(isNative ? mxBlock : block));
+    if (isNative)
+      turnScales(fusion, analysis);
     return true;
   }
 
