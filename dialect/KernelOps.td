@@ -4,6 +4,7 @@
 include "CKDialect.td"
 include "mlir/Dialect/Arith/IR/ArithBase.td"
 include "mlir/Interfaces/ControlFlowInterfaces.td"
+include "mlir/Interfaces/InferTypeOpInterface.td"
 include "mlir/Interfaces/SideEffectInterfaces.td"
 
 def CK_FusionOp : CK_Op<"fusion", [AttrSizedOperandSegments]> {
@@ -12,9 +13,8 @@ def CK_FusionOp : CK_Op<"fusion", [AttrSizedOperandSegments]> {
     Every view has rank 3: those of `lhs` are (batch, m, k), those of `rhs` (batch, n, k), and the
     rest (batch, m, n). Each region is a scalar function of one element from each of its views.
 
-    - With `lhs` and `rhs`, their products are summed over k.
-    - With `lhs` alone, its values are combined over k by `combiner`, and n is 1.
-    - With neither, the kernel is elementwise.
+    With `lhs` and `rhs`, their products are summed over k. Without them the kernel is elementwise,
+    unless it holds `ck.row_reduce`.
 
     The last region receives the sum, if there is one, and an element of each of `ins`. It yields
     an element for each of `outs`.
@@ -34,12 +34,12 @@ def CK_FusionOp : CK_Op<"fusion", [AttrSizedOperandSegments]> {
   let arguments = (ins StrAttr:$name, Index:$batch, Index:$m, Index:$n, Index:$k,
                        Variadic<CK_ViewType>:$lhs, Variadic<CK_ViewType>:$rhs,
                        Variadic<CK_ViewType>:$ins, Variadic<CK_ViewType>:$outs,
-                       OptionalAttr<AtomicRMWKindAttr>:$combiner, OptionalAttr<StrAttr>:$config);
+                       OptionalAttr<StrAttr>:$config);
   let regions = (region MaxSizedRegion<1>:$lhsBody, MaxSizedRegion<1>:$rhsBody,
                         SizedRegion<1>:$body);
   let assemblyFormat = [{
     $name `shape` `(` $batch `,` $m `,` $n `,` $k `)`
-    (`combiner` $combiner^)? (`config` $config^)? attr-dict-with-keyword
+    (`config` $config^)? attr-dict-with-keyword
     (`lhs` (`(` $lhs^ `:` qualified(type($lhs)) `)`)? $lhsBody^)?
     (`rhs` (`(` $rhs^ `:` qualified(type($rhs)) `)`)? $rhsBody^)?
     (`ins` `(` $ins^ `:` qualified(type($ins)) `)`)?
@@ -48,10 +48,30 @@ def CK_FusionOp : CK_Op<"fusion", [AttrSizedOperandSegments]> {
   let hasRegionVerifier = 1;
   let extraClassDeclaration = [{
     bool isProduct() { return !getRhsBody().empty(); }
-    bool isElementwise() { return getLhsBody().empty(); }
+    bool reducesRows();
     /// The type in which the sum is kept.
     ::mlir::Type getAccumulatorType() { return getBody().getArgument(0).getType(); }
   }];
+}
+
+def CK_RowReduceOp : CK_Op<"row_reduce", [Pure, SameOperandsAndResultType, HasParent<"FusionOp">]> {
+  let summary = "Combine the values that a scalar has along n";
+  let description = [{
+    The result is the same for the whole row, and may be used along it again. In a `ck.fusion` that
+    holds this op, a view whose last size is 1 has one element for each row. The order of combination
+    is fixed but unspecified. This subtracts each row's maximum:
+
+    ```mlir
+    ^bb0(%x: f32):
+      %top = ck.row_reduce maximumf %x : f32
+      %y = arith.subf %x, %top : f32
+      ck.yield %y : f32
+    ```
+  }];
+  let arguments = (ins AtomicRMWKindAttr:$kind, AnyType:$term);
+  let results = (outs AnyType:$result);
+  let assemblyFormat = "$kind $term attr-dict `:` type($result)";
+  let hasVerifier = 1;
 }
 
 def CK_YieldOp : CK_Op<"yield", [Pure, Terminator, ReturnLike,

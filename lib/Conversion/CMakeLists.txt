@@ -6,6 +6,7 @@ ck_mlir_library(CKLinalgToCK
   Attention/Softmax.cpp Attention/Trace.cpp
   LinalgToCK/Access.cpp LinalgToCK/FormKernels.cpp LinalgToCK/KernelBuilder.cpp
   LinalgToCK/LoopGroups.cpp LinalgToCK/MemRefsToTensors.cpp LinalgToCK/Normalize.cpp
+  LinalgToCK/Grouping.cpp LinalgToCK/Rows.cpp LinalgToCK/SplitResults.cpp LinalgToCK/Tables.cpp
   LinalgToCK/ScalarRegion.cpp LinalgToCK/Shapes.cpp)
 
 ck_mlir_library(CKToLanes

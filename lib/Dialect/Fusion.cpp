@@ -1,5 +1,7 @@
 #include "ck/Dialect/Fusion.h"
 
+#include "ck/Dialect/Indexing.h"
+
 #include "mlir/IR/Matchers.h"
 
 using namespace mlir;
@@ -43,6 +45,47 @@ LogicalResult ck::verifyPhases(FusionOp fusion) {
                            llvm::all_of(fusion.getRhs(), fits)))
     return fusion.emitOpError("has phases that do not match the merges of its factors");
   return success();
+}
+
+SmallVector<Value> ck::workOf(ImplicitLocOpBuilder &builder, FusionOp fusion) {
+  auto elementsOf = [&](Value view) {
+    Scalar count(builder, 1);
+    for (OpFoldResult size : sizesOf(view))
+      count = count * size;
+    return count;
+  };
+  llvm::MapVector<Operation *, Value> touched;
+  for (Value view : fusion->getOperands().drop_front(4)) {
+    Value &count = touched[rootOf(view)];
+    count = count ? elementsOf(view) + count : elementsOf(view);
+  }
+  auto bytesFor = [](const Scalar &count, Type element) {
+    return isPacked(element) ? count * bitsOf(element) / 8 : count * bytesOf(element);
+  };
+  Scalar bytes(builder, 0);
+  for (auto [root, count] : touched)
+    if (Value all = root->getResult(0); !isa<IotaOp>(root))
+      bytes = bytes +
+              bytesFor(elementsOf(all).min(count), cast<ViewType>(all.getType()).getElementType());
+
+  Scalar operations = Scalar(builder, fusion.getBatch()) * fusion.getM() * fusion.getN() *
+                      fusion.getK() * (fusion.isProduct() ? 2 : 0);
+  if (auto useful = fusion->getAttrOfType<FloatAttr>(usefulAttrName)) {
+    constexpr int64_t scale = 1 << 12;
+    double share = std::clamp(useful.getValueAsDouble(), 0.0, 1.0);
+    operations =
+        operations.constant()
+            ? Scalar(builder, std::llround(share * static_cast<double>(*operations.constant())))
+            : operations * std::llround(share * scale) / scale;
+  }
+  return {operations, bytes};
+}
+
+std::pair<ViewType, SmallVector<Value>> ck::viewTypeOf(Value source, ArrayRef<OpFoldResult> sizes) {
+  auto [shape, dynamic] = decomposeMixedValues(sizes);
+  return {ViewType::get(source.getContext(), shape,
+                        cast<ViewType>(source.getType()).getElementType(), /*inLds=*/false),
+          dynamic};
 }
 
 static bool vanishes(Value value, function_ref<bool(Value)> isZero, int depth) {

@@ -18,17 +18,25 @@ static ValueRange yielded(Region &region) { return region.front().back().getOper
 
 static LogicalResult verifyScalarCode(Region &region) {
   for (Operation &op : region.getOps())
-    if (!isa<YieldOp>(op) && !isScalarArithmetic(&op))
+    if (!isa<YieldOp, RowReduceOp>(op) && !isScalarArithmetic(&op))
       return op.emitOpError("cannot be in a ck.fusion, which holds scalar arith and math");
   return success();
 }
 
 static LogicalResult verifySum(FusionOp op) {
   Type term = yielded(op.getLhsBody()).front().getType(), sum = op.getAccumulatorType();
-  if (!isStorable(term) || !isStorable(sum) || (!op.isProduct() && term != sum))
+  if (!isStorable(term) || !isStorable(sum))
     return op.emitOpError() << "cannot keep a sum of " << term << " in " << sum;
-  return op.isProduct() ? success() : verifyCombiner(op, *op.getCombiner(), sum);
+  return success();
 }
+
+LogicalResult RowReduceOp::verify() {
+  if (cast<FusionOp>(getOperation()->getParentOp()).isProduct() || !isStorable(getType()))
+    return emitOpError("needs a number that can be stored, and a ck.fusion with no product");
+  return verifyCombiner(*this, getKind(), getType());
+}
+
+bool FusionOp::reducesRows() { return !getBody().getOps<RowReduceOp>().empty(); }
 
 static LogicalResult verifyFactors(FusionOp op) {
   ValueRange lhs = yielded(op.getLhsBody()), rhs = yielded(op.getRhsBody());
@@ -52,8 +60,8 @@ LogicalResult FusionOp::verifyRegions() {
   for (Value view : getOperands().drop_front(4))
     if (auto type = cast<ViewType>(view.getType()); type.getRank() != 3 || type.getInLds())
       return emitOpError("needs global views of rank 3");
-  if (isProduct() ? isElementwise() || getCombiner() : isElementwise() == getCombiner().has_value())
-    return emitOpError("needs lhs and rhs, lhs and a combiner, or none of them");
+  if (getLhsBody().empty() != getRhsBody().empty())
+    return emitOpError("needs both lhs and rhs, or neither");
   for (Region &region : getOperation()->getRegions()) {
     if (!region.empty() && !isa<YieldOp>(region.front().back()))
       return emitOpError("needs regions that end in ck.yield");
@@ -62,15 +70,14 @@ LogicalResult FusionOp::verifyRegions() {
   }
 
   for (auto [region, views] : {std::pair(&getLhsBody(), getLhs()), {&getRhsBody(), getRhs()}})
-    if (region->empty()
-            ? !views.empty()
-            : !llvm::equal(region->getArgumentTypes(), elementTypes(views)) ||
-                  yielded(*region).empty() || yielded(*region).size() > (isProduct() ? 2 : 1))
+    if (region->empty() ? !views.empty()
+                        : !llvm::equal(region->getArgumentTypes(), elementTypes(views)) ||
+                              yielded(*region).empty() || yielded(*region).size() > 2)
       return emitOpError("needs lhs and rhs to take an element of each view and yield one value");
   if (isProduct() && failed(verifyFactors(*this)))
     return failure();
 
-  size_t sums = isElementwise() ? 0 : 1;
+  size_t sums = isProduct() ? 1 : 0;
   if (getBody().getNumArguments() < sums ||
       !llvm::equal(llvm::drop_begin(getBody().getArgumentTypes(), sums), elementTypes(getIns())))
     return emitOpError("needs its body to take the sum, if any, and an element of each of ins");
@@ -78,7 +85,7 @@ LogicalResult FusionOp::verifyRegions() {
     return emitOpError("needs its body to yield an element for each of outs");
   if (failed(verifyPhases(*this)))
     return failure();
-  return isElementwise() ? success() : verifySum(*this);
+  return isProduct() ? verifySum(*this) : success();
 }
 
 static LogicalResult verifyInKernel(Operation *op) {

@@ -123,9 +123,10 @@ LogicalResult MergeOp::verify() {
 
 LogicalResult GatherOp::verify() {
   ViewType source = getSource().getType(), table = getTable().getType();
-  if (source.getRank() == 0 || source.getInLds() || !table.getElementType().isInteger(32) ||
+  if (source.getRank() == 0 || source.getInLds() ||
+      !(table.getElementType().isInteger(32) || table.getElementType().isInteger(64)) ||
       table.getInLds())
-    return emitOpError("needs a global view with a dimension, and a global table of i32");
+    return emitOpError("needs a global view with a dimension, and a global table of i32 or i64");
   SmallVector<int64_t> shape(table.getShape());
   llvm::append_range(shape, source.getShape().drop_front());
   if (getType().getShape() != ArrayRef(shape))

@@ -2,6 +2,7 @@
 
 #include "ck/Schedule/KernelSetup.h"
 #include "ck/Schedule/Problems.h"
+#include "ck/Schedule/Rows.h"
 #include "ck/Schedule/SavedConfigs.h"
 
 #include "mlir/IR/Matchers.h"
@@ -138,9 +139,8 @@ private:
   /// Without a product, a kernel is bound by memory. Its tile is a few vectors for each lane, laid
   /// along the rows unless some view runs across them.
   Config chooseStreaming(Config config) {
-    bool reduces = !fusion.isElementwise();
-    int64_t rows = problem.size.m, columns = reduces ? problem.size.k : problem.size.n;
-    bool isTransposed = llvm::any_of(reduces ? fusion.getLhs() : fusion.getIns(), [&](Value view) {
+    int64_t rows = problem.size.m, columns = problem.size.n;
+    bool isTransposed = llvm::any_of(fusion.getIns(), [&](Value view) {
       return vectorWidth(view, 1, analysis) > vectorWidth(view, 2, analysis);
     });
     auto upTo = [](int64_t size, int64_t most) {
@@ -156,11 +156,17 @@ private:
       }
     if (views >= 8)
       each = std::clamp<int64_t>(llvm::bit_floor<uint64_t>(480 / bytes), 1, narrowest);
+    // A small problem is spread over the chip instead.
+    int64_t least = std::min(
+        each, fusion.getIns().empty() ? 4 : vectorWidth(fusion.getIns().front(), 2, analysis));
+    while (!isTransposed && each > least &&
+           problem.batch * rows * columns < 256 * each * chip.computeUnits)
+      each /= 2;
     int64_t elements = 256 * each, height = isTransposed ? upTo(rows, 64) : 1;
     int64_t width = upTo(columns, elements / height);
     height = upTo(rows, elements / width);
     if (!config.has(Key::Tile))
-      config.tile = reduces ? MNK{height, 1, width} : MNK{height, width, 1};
+      config.tile = {height, width, 1};
     if (!config.has(Key::Waves))
       config.waves = {
           std::clamp<int64_t>(config.tile.volume() / std::min<int64_t>(each, 4) / chip.waveSize(),
@@ -171,6 +177,8 @@ private:
   }
 
   FailureOr<Config> choose(const Problem &likely, const Config &wanted, StringRef when) {
+    if (fusion.reducesRows())
+      return chooseRows(fusion, chip, wanted, headroom, analysis);
     if (!fusion.isProduct())
       return chooseStreaming(wanted);
     llvm::Expected<std::vector<Candidate>> ranked =

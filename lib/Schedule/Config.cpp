@@ -86,7 +86,7 @@ const std::vector<Field> &fields() {
     std::vector<std::pair<StringRef, Transport>> transports{
         {"registers", Registers}, {"direct", Direct}, {"bypass", Bypass}};
     return std::vector<Field>{
-        sizes("tile", &Config::tile, 16384),
+        sizes("tile", &Config::tile, 65536),
         sizes("waves", &Config::waves, 32),
         {"instruction", "a name",
          [](Config &config, StringRef text) {

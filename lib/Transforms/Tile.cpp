@@ -7,6 +7,7 @@
 
 #include "Segments.h"
 
+#include "TileRows.h"
 #include "ck/Dialect/Fusion.h"
 #include "ck/Dialect/Indexing.h"
 #include "ck/Dialect/Scalar.h"
@@ -40,7 +41,8 @@ public:
     auto ends = fusion->getAttrOfType<IntegerAttr>(groupEndsAttrName);
     if (ends)
       grid = {Scalar(builder, 1), allRows() / tile.m + fusion.getBatch(), grid[2]};
-    auto kernel = KernelOp::create(builder, fusion.getName(), grid, work(), fusion.getConfigAttr());
+    auto kernel = KernelOp::create(builder, fusion.getName(), grid, workOf(builder, fusion),
+                                   fusion.getConfigAttr());
     Block *body = builder.createBlock(&kernel.getRegion(), {}, ValueRange(grid).getTypes(),
                                       SmallVector<Location>(3, fusion.getLoc()));
     Scalar last(builder, body->getArgument(2));
@@ -58,60 +60,17 @@ public:
         view = withRows(view, end);
     }
     SmallVector<Value> origin{batch, row, column};
-    if (fusion.isProduct()) {
+    if (fusion.isProduct())
       arguments.push_back(multiply());
-    } else if (!fusion.isElementwise()) {
-      arguments.push_back(reduce());
-      shape.pop_back();
-      origin.pop_back();
-      for (Value &view : llvm::concat<Value>(ins, outs))
-        view = withoutColumns(view);
-    }
     for (Value view : ins)
       arguments.push_back(isWritten(view) ? loadExactly(view, origin, shape)
-                                          : load(view, origin, shape,
-                                                 ArrayRef<int64_t>{1, 2}.take_front(shape.size())));
+                                          : load(view, origin, shape, {1, 2}));
     for (auto [result, view] : llvm::zip(apply(fusion.getBody(), arguments, shape), outs))
       StoreOp::create(builder, result, view, origin);
     fusion.erase();
   }
 
 private:
-  /// The useful operations, and the bytes that are touched in each buffer.
-  SmallVector<Value> work() {
-    auto elementsOf = [&](Value view) {
-      Scalar count(builder, 1);
-      for (OpFoldResult size : sizesOf(view))
-        count = count * size;
-      return count;
-    };
-    llvm::MapVector<Operation *, Value> touched;
-    for (Value view : fusion->getOperands().drop_front(4)) {
-      Value &count = touched[rootOf(view)];
-      count = count ? elementsOf(view) + count : elementsOf(view);
-    }
-    auto bytesFor = [](const Scalar &count, Type element) {
-      return isPacked(element) ? count * bitsOf(element) / 8 : count * bytesOf(element);
-    };
-    Scalar bytes(builder, 0);
-    for (auto [root, count] : touched)
-      if (Value all = root->getResult(0); !isa<IotaOp>(root))
-        bytes = bytes + bytesFor(elementsOf(all).min(count),
-                                 cast<ViewType>(all.getType()).getElementType());
-
-    Scalar operations = Scalar(builder, fusion.getBatch()) * fusion.getM() * fusion.getN() *
-                        fusion.getK() * (fusion.isProduct() ? 2 : 0);
-    if (auto useful = fusion->getAttrOfType<FloatAttr>(usefulAttrName)) {
-      constexpr int64_t scale = 1 << 12;
-      double share = std::clamp(useful.getValueAsDouble(), 0.0, 1.0);
-      operations =
-          operations.constant()
-              ? Scalar(builder, std::llround(share * static_cast<double>(*operations.constant())))
-              : operations * std::llround(share * scale) / scale;
-    }
-    return {operations, bytes};
-  }
-
   /// Gives the factors views whose k has only the taps of the workgroup's own phase.
   void skipMissingTaps(KernelOp kernel, Scalar index) {
     // By digit of k.
@@ -161,23 +120,14 @@ private:
         product = product * sizes[dim];
       }
       merged.back() = getAsOpFoldResult(size ? size : Value(product));
-      auto [digitsType, digitSizes] = typeOf(view, sizes);
+      auto [digitsType, digitSizes] = viewTypeOf(view, sizes);
       Value source = EmbedOp::create(
           builder, digitsType, merge.getSource(),
           AffineMap::get(sizes.size(), symbols.size(), indices, builder.getContext()), symbols,
           digitSizes);
-      auto [type, dynamic] = typeOf(view, merged);
+      auto [type, dynamic] = viewTypeOf(view, merged);
       view = MergeOp::create(builder, type, source, merge.getGroups(), dynamic);
     }
-  }
-
-  /// For a view of the elements of `source`: its type, and its dynamic sizes.
-  static std::pair<ViewType, SmallVector<Value>> typeOf(Value source,
-                                                        ArrayRef<OpFoldResult> sizes) {
-    auto [shape, dynamic] = decomposeMixedValues(sizes);
-    return {ViewType::get(source.getContext(), shape,
-                          cast<ViewType>(source.getType()).getElementType(), /*inLds=*/false),
-            dynamic};
   }
 
   Scalar allRows() { return {builder, sizesOf(fusion.getOuts().front())[1]}; }
@@ -200,7 +150,7 @@ private:
   Value withRows(Value view, Value rows) {
     SmallVector<OpFoldResult> sizes = sizesOf(view);
     sizes[1] = rows;
-    auto [type, dynamic] = typeOf(view, sizes);
+    auto [type, dynamic] = viewTypeOf(view, sizes);
     return EmbedOp::create(builder, type, view, builder.getMultiDimIdentityMap(3), ValueRange(),
                            dynamic);
   }
@@ -216,17 +166,10 @@ private:
   /// Views are made outside the kernel.
   Value embed(Value source, ArrayRef<AffineExpr> results, ArrayRef<OpFoldResult> sizes) {
     OpBuilder host(fusion->getPrevNode());
-    auto [type, dynamic] = typeOf(source, sizes);
+    auto [type, dynamic] = viewTypeOf(source, sizes);
     return EmbedOp::create(host, fusion.getLoc(), type, source,
                            AffineMap::get(sizes.size(), 0, results, host.getContext()),
                            ValueRange(), dynamic);
-  }
-
-  Value withoutColumns(Value view) {
-    return embed(view,
-                 {builder.getAffineDimExpr(0), builder.getAffineDimExpr(1),
-                  builder.getAffineConstantExpr(0)},
-                 ArrayRef(sizesOf(view)).drop_back());
   }
 
   LoadOp load(Value view, ValueRange origin, ArrayRef<int64_t> shape, ArrayRef<int64_t> unpadded) {
@@ -324,7 +267,7 @@ private:
         return view;
       SmallVector<OpFoldResult> sizes = sizesOf(view);
       sizes.back() = Scalar(builder, sizes.back()).ceilDiv(span).fold();
-      auto [type, dynamic] = typeOf(view, sizes);
+      auto [type, dynamic] = viewTypeOf(view, sizes);
       AffineMap map = AffineMap::get(3, 0,
                                      {builder.getAffineDimExpr(0), builder.getAffineDimExpr(1),
                                       builder.getAffineDimExpr(2) * span},
@@ -370,17 +313,6 @@ private:
         isa<FloatType>(sumType) ? arith::AtomicRMWKind::addf : arith::AtomicRMWKind::addi, sum, 0);
   }
 
-  Value reduce() {
-    arith::AtomicRMWKind kind = *fusion.getCombiner();
-    Type type = fusion.getAccumulatorType();
-    TypedAttr neutral = arith::getIdentityValueAttr(kind, type, builder, builder.getLoc());
-    Value columns = loop(splat(neutral, {tile.m, tile.k}), [&](Value k, Value partial) {
-      return arith::getReductionOp(kind, builder, builder.getLoc(), partial,
-                                   operand(fusion.getLhsBody(), lhs, row, tile.m, k, neutral));
-    });
-    return ReduceOp::create(builder, RankedTensorType::get({tile.m}, type), kind, columns, 1);
-  }
-
   FusionOp fusion;
   const Config &config;
   const MNK &tile = config.tile;
@@ -393,7 +325,10 @@ private:
 LogicalResult tile(FusionOp fusion, const KernelSetup &setup) {
   if (!setup.config.has(Config::Key::Tile))
     return emitError(fusion.getLoc(), "the kernel's config has no tile; run --ck-choose first");
-  Tiler(fusion, setup.config).run();
+  if (fusion.reducesRows())
+    tileRows(fusion, setup);
+  else
+    Tiler(fusion, setup.config).run();
   return success();
 }
 

@@ -34,7 +34,7 @@ static Value turned(FusionOp fusion, Value view, int64_t run, const Twine &name)
   Value source = embed(view, shape, {batch, third, second * run});
   auto kernel = FusionOp::create(host, name.str(), Scalar(host, shape[0]), Scalar(host, shape[1]),
                                  Scalar(host, shape[2]), Scalar(host, 1), ValueRange(),
-                                 ValueRange(), source, copy, nullptr, nullptr);
+                                 ValueRange(), source, copy, nullptr);
   YieldOp::create(
       host, host.createBlock(&kernel.getBody(), {}, element, fusion.getLoc())->getArguments());
   host.setInsertionPoint(fusion);

@@ -28,7 +28,7 @@ static Value sumOfRow(const Factor &factor) {
   auto sums = FusionOp::create(
       host, (fusion.getName() + (factor.isRhs ? "_columns" : "_rows")).str(), fusion.getBatch(),
       rows, one, fusion.getK(), factor.isRhs ? fusion.getRhs() : fusion.getLhs(), ValueRange(),
-      ValueRange(), view, nullptr, nullptr);
+      ValueRange(), view, nullptr);
   IRMapping mapping;
   fusion->getRegion(factor.isRhs).cloneInto(&sums.getLhsBody(), mapping);
   host.createBlock(&sums.getRhsBody());

@@ -14,9 +14,9 @@ func.func @rank(%a: memref<8x8xf32>, %n: index) {
 // -----
 
 !v = !ck.view<1x8x8xf32>
-func.func @no_combiner(%a: memref<1x8x8xf32>, %n: index) {
+func.func @one_factor(%a: memref<1x8x8xf32>, %n: index) {
   %v = ck.buffer %a : memref<1x8x8xf32> -> !v
-  // expected-error @below {{needs lhs and rhs, lhs and a combiner, or none of them}}
+  // expected-error @below {{needs both lhs and rhs, or neither}}
   ck.fusion "f" shape(%n, %n, %n, %n)
     lhs(%v : !v) { ^bb0(%x: f32): ck.yield %x : f32 }
     outs(%v : !v) { ^bb0(%x: f32): ck.yield %x : f32 }
@@ -26,14 +26,17 @@ func.func @no_combiner(%a: memref<1x8x8xf32>, %n: index) {
 // -----
 
 !v = !ck.view<1x8x8xf32>
-func.func @product_with_a_combiner(%a: memref<1x8x8xf32>, %n: index) {
+func.func @product_that_reduces_rows(%a: memref<1x8x8xf32>, %n: index) {
   %v = ck.buffer %a : memref<1x8x8xf32> -> !v
-  // expected-error @below {{needs lhs and rhs, lhs and a combiner, or none of them}}
   ck.fusion "f" shape(%n, %n, %n, %n)
-    combiner addf
     lhs(%v : !v) { ^bb0(%x: f32): ck.yield %x : f32 }
     rhs(%v : !v) { ^bb0(%x: f32): ck.yield %x : f32 }
-    outs(%v : !v) { ^bb0(%x: f32): ck.yield %x : f32 }
+    outs(%v : !v) {
+  ^bb0(%x: f32):
+    // expected-error @below {{and a ck.fusion with no product}}
+    %sum = ck.row_reduce addf %x : f32
+    ck.yield %sum : f32
+  }
   return
 }
 
@@ -126,10 +129,11 @@ func.func @body_results(%a: memref<1x8x8xf32>, %n: index) {
 !v = !ck.view<1x8x8xf32>
 func.func @sum_type(%a: memref<1x8x8xf32>, %n: index) {
   %v = ck.buffer %a : memref<1x8x8xf32> -> !v
-  // expected-error @below {{cannot keep a sum of 'f16' in 'f32'}}
+  // expected-error @below {{cannot keep a sum of 'f32' in 'index'}}
   ck.fusion "f" shape(%n, %n, %n, %n)
-    combiner addf lhs { %one = arith.constant 1.0 : f16  ck.yield %one : f16 }
-    outs(%v : !v) { ^bb0(%x: f32): ck.yield %x : f32 }
+    lhs(%v : !v) { ^bb0(%x: f32): ck.yield %x : f32 }
+    rhs(%v : !v) { ^bb0(%x: f32): ck.yield %x : f32 }
+    ins(%v : !v) outs(%v : !v) { ^bb0(%sum: index, %x: f32): ck.yield %x : f32 }
   return
 }
 
@@ -138,11 +142,12 @@ func.func @sum_type(%a: memref<1x8x8xf32>, %n: index) {
 !v = !ck.view<1x8x8xf32>
 func.func @combiner_type(%a: memref<1x8x8xf32>, %n: index) {
   %v = ck.buffer %a : memref<1x8x8xf32> -> !v
-  // expected-error @below {{cannot combine 'f32' with maxs}}
-  ck.fusion "f" shape(%n, %n, %n, %n)
-    combiner maxs
-    lhs(%v : !v) { ^bb0(%x: f32): ck.yield %x : f32 }
-    outs(%v : !v) { ^bb0(%x: f32): ck.yield %x : f32 }
+  ck.fusion "f" shape(%n, %n, %n, %n) ins(%v : !v) outs(%v : !v) {
+  ^bb0(%x: f32):
+    // expected-error @below {{cannot combine 'f32' with maxs}}
+    %top = ck.row_reduce maxs %x : f32
+    ck.yield %top : f32
+  }
   return
 }
 

@@ -127,11 +127,13 @@ func.func @fusions(%a: memref<1x8x8xf32>, %n: index) {
     lhs(%v : !v) { ^bb0(%x: f32): ck.yield %x : f32 }
     rhs { %one = arith.constant 1.0 : f32  ck.yield %one : f32 }
     ins(%v : !v) outs(%v, %v : !v, !v) { ^bb0(%sum: f32, %x: f32): ck.yield %sum, %x : f32, f32 }
-  // CHECK: ck.fusion "reduction" shape({{.+}}) combiner maximumf lhs(
-  // CHECK: } outs(
-  ck.fusion "reduction" shape(%n, %n, %n, %n) combiner maximumf
-    lhs(%v : !v) { ^bb0(%x: f32): ck.yield %x : f32 }
-    outs(%v : !v) { ^bb0(%top: f32): ck.yield %top : f32 }
+  // CHECK: ck.fusion "reduction" shape({{[^)]+}}) ins(
+  // CHECK: ck.row_reduce maximumf %{{.+}} : f32
+  ck.fusion "reduction" shape(%n, %n, %n, %n) ins(%v : !v) outs(%v : !v) {
+  ^bb0(%x: f32):
+    %top = ck.row_reduce maximumf %x : f32
+    ck.yield %top : f32
+  }
   // CHECK: ck.fusion "copy" shape({{[^)]+}}) ins(
   ck.fusion "copy" shape(%n, %n, %n, %n) ins(%v : !v) outs(%v : !v) { ^bb0(%x: f32): ck.yield %x : f32 }
   return

@@ -59,7 +59,8 @@ def contract_with_any_maps(f, chip, spec, mark):
     lhs, rhs, _ = spec.replace("->", ",").split(",")
     a, b = operand(f, lhs, sizes), operand(f, rhs, sizes)
     if "k" in spec:
-        f.check(chip, f.product(spec, a, b))
+        # A lone sum of unknown length is cut up among workgroups.
+        f.check(chip, f.product(spec, a, b), kernels=1 + (spec + mark == "k,k->?"))
     else:
         f.check(chip, f.apply("arith.mulf", a, b, spec=spec))
 

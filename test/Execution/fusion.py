@@ -135,7 +135,7 @@ def product_plus_its_transpose(f, chip, n):
 def product_minus_its_row_maximum(f, chip, m, n, k):
     c = plain(f, m, n, k)
     top = f.reduce("arith.maximumf", "mn->m", c, -np.inf)
-    f.check(chip, f.apply("arith.subf", c, top, spec="mn,m->mn"), kernels=3)
+    f.check(chip, f.apply("arith.subf", c, top, spec="mn,m->mn"), kernels=2)
 
 
 @case(*SIZES)

@@ -46,17 +46,21 @@ func.func @a_computed_operand_is_zeroed_past_k(%ma: memref<1x100x70xf16>, %mc: m
 
 // CHECK-LABEL: @a_reduction_crosses_lanes_after_its_loop
 // CHECK: %[[COLUMNS:.+]] = scf.for
-// CHECK:   arith.maximumf {{.*}} : tensor<8x32xf32>
-// CHECK: %[[TOP:.+]] = ck.reduce maximumf %[[COLUMNS]] along 1
-// CHECK: ck.store %[[TOP]], {{.*}} : tensor<8xf32>
+// CHECK:   arith.maximumf {{.*}} : tensor<8x1x32xf32,
+// CHECK: %[[WAVES:.+]] = ck.reduce maximumf %[[COLUMNS]] along 2
+// CHECK: %[[TOP:.+]] = ck.reduce maximumf %[[WAVES]] along 1
+// CHECK: ck.store %[[TOP]], {{.*}} : tensor<8xf32,
 func.func @a_reduction_crosses_lanes_after_its_loop(%mc: memref<1x100x100xf32>, %mr: memref<1x100x1xf32>) {
   %c1 = arith.constant 1 : index
   %c100 = arith.constant 100 : index
   %c = ck.buffer %mc : memref<1x100x100xf32> -> !c
   %r = ck.buffer %mr : memref<1x100x1xf32> -> !ck.view<1x100x1xf32>
-  ck.fusion "f" shape(%c1, %c100, %c1, %c100) combiner maximumf config "tile=8x1x32"
-    lhs(%c : !c) { ^bb0(%x: f32): ck.yield %x : f32 }
-    outs(%r : !ck.view<1x100x1xf32>) { ^bb0(%top: f32): ck.yield %top : f32 }
+  ck.fusion "f" shape(%c1, %c100, %c100, %c1) config "tile=8x32x1"
+    ins(%c : !c) outs(%r : !ck.view<1x100x1xf32>) {
+  ^bb0(%x: f32):
+    %top = ck.row_reduce maximumf %x : f32
+    ck.yield %top : f32
+  }
   return
 }
 

@@ -148,14 +148,15 @@ func.func @size_from_data(%a: tensor<i32>) -> tensor<?xf32> {
 
 // -----
 
-func.func @gather(%table: tensor<9xf32>, %at: tensor<4xi32>, %out: tensor<4xf32>) -> tensor<4xf32> {
-  %r = linalg.map ins(%at : tensor<4xi32>) outs(%out : tensor<4xf32>) (%x: i32, %old: f32) {
-    %i = arith.index_cast %x : i32 to index
-    // expected-error @below {{is unsupported unless its indices are linear in the loops}}
-    %y = tensor.extract %table[%i] : tensor<9xf32>
-    linalg.yield %y : f32
-  }
-  return %r : tensor<4xf32>
+func.func @chase(%next: tensor<9xi32>, %steps: tensor<4xi32>, %start: tensor<i32>) -> tensor<i32> {
+  // expected-error @below {{reads at an index that depends on its own result}}
+  %r = linalg.reduce ins(%steps : tensor<4xi32>) outs(%start : tensor<i32>) dimensions = [0]
+    (%x: i32, %at: i32) {
+      %i = arith.index_cast %at : i32 to index
+      %y = tensor.extract %next[%i] : tensor<9xi32>
+      linalg.yield %y : i32
+    }
+  return %r : tensor<i32>
 }
 
 // -----

@@ -1,4 +1,4 @@
-// What the passes share about a `ck.fusion`: its hints, and the zeros of its regions.
+// What the passes share about a `ck.fusion`: its hints, its work, and the zeros of its regions.
 
 #ifndef CK_DIALECT_FUSION_H
 #define CK_DIALECT_FUSION_H
@@ -21,6 +21,13 @@ llvm::SmallVector<Phase> phasesOf(FusionOp fusion);
 void setPhases(FusionOp fusion, llvm::ArrayRef<Phase> phases);
 /// Checks that the phases fit the `ck.merge` at the top of each factor's views.
 mlir::LogicalResult verifyPhases(FusionOp fusion);
+
+/// The useful operations, and the bytes that are touched in each buffer, for `ck.kernel`.
+llvm::SmallVector<mlir::Value> workOf(mlir::ImplicitLocOpBuilder &builder, FusionOp fusion);
+
+/// For a global view of the elements of `source`: its type, and its dynamic sizes.
+std::pair<ViewType, llvm::SmallVector<mlir::Value>>
+viewTypeOf(mlir::Value source, llvm::ArrayRef<mlir::OpFoldResult> sizes);
 
 /// Whether a scalar or a tile is sure to be zero if the values that `isZero` names are.
 bool vanishes(mlir::Value value, llvm::function_ref<bool(mlir::Value)> isZero);

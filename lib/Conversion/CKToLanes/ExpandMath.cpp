@@ -185,6 +185,22 @@ Real arcHyperbolicTangent(Real x) {
   return ((x.abs() * 2 / (x.like(1) - x.abs())).apply<math::Log1pOp>() * 0.5).withSignOf(x);
 }
 
+/// Minimax fits, within 3 ulp: of erf below 1, and of the logarithm of erfc from there to 4, where
+/// erf rounds to 1. That is a third of the instructions of upstream's, and GELU is bound by them.
+Real errorFunction(Real x) {
+  static constexpr double nearZero[] = {1.12837911,    -0.37612626,     0.112835854,  -0.026853811,
+                                        0.00518832589, -0.000801017391, 7.8537887e-05};
+  static constexpr double further[] = {0.000271902914, -1.62963986,    -0.913538158,
+                                       -0.156420037,   0.0363708362,   -0.00606694538,
+                                       0.000636910729, -3.13030687e-05};
+  Real size = x.abs().unless(x.abs().above(4), 4), exponent = x.like(std::end(further)[-1]);
+  for (double coefficient : llvm::drop_begin(llvm::reverse(further)))
+    exponent = exponent.apply<math::FmaOp>(size, coefficient);
+  return (x.like(1) - exponent.apply<math::Exp2Op>())
+      .withSignOf(x)
+      .unless(size.below(1), oddSeries(x, std::size(nearZero), [](int i) { return nearZero[i]; }));
+}
+
 /// Computes in f32, whatever narrower type the op has.
 template <typename Op, auto Function>
 LogicalResult expand(Op op, PatternRewriter &rewriter) {
@@ -217,7 +233,7 @@ void addExpansions(RewritePatternSet &patterns) {
   patterns.add(expand<math::SinOp, sine>).add(expand<math::CosOp, cosine>);
   patterns.add(expand<math::TanOp, tangent>).add(expand<math::Atan2Op, angleOf>);
   patterns.add(expand<math::AsinOp, arcSine>).add(expand<math::AcosOp, arcCosine>);
-  patterns.add(expand<math::AtanOp, arcTangent>);
+  patterns.add(expand<math::AtanOp, arcTangent>).add(expand<math::ErfOp, errorFunction>);
   patterns.add(expand<math::PowFOp, power>).add(expand<math::CbrtOp, cubeRoot>);
   patterns.add(expand<math::SinhOp, hyperbolicSine>).add(expand<math::CoshOp, hyperbolicCosine>);
   patterns.add(expand<math::AsinhOp, arcHyperbolicSine>);
@@ -225,8 +241,8 @@ void addExpansions(RewritePatternSet &patterns) {
   patterns.add(expand<math::AtanhOp, arcHyperbolicTangent>);
 
   auto isUpstreams = [](StringRef name) {
-    return llvm::is_contained<StringRef>(
-        {"math.tanh", "math.erf", "math.erfc", "math.expm1", "math.log1p"}, name);
+    return llvm::is_contained<StringRef>({"math.tanh", "math.erfc", "math.expm1", "math.log1p"},
+                                         name);
   };
   populateMathF32ExpansionPatterns(patterns, isUpstreams);
   populateMathPolynomialApproximationPatterns(patterns, isUpstreams);

@@ -223,7 +223,9 @@ Value Scalars::emit(const Atom &atom, unsigned bits) {
     Value table = analysis.meaningOf(atom.rhs.terms().front().atom)->value;
     Value entry =
         read(table, pure<arith::MinUIOp>(emit(atom.lhs), emit(analysis.extentOf(table) - 1)));
-    return pure<arith::MinUIOp>(entry, integer(INT32_MAX));
+    unsigned width = entry.getType().getIntOrFloatBitWidth();
+    entry = pure<arith::MinUIOp>(entry, integer(INT32_MAX, width));
+    return width == 32 ? entry : pure<arith::TruncIOp>(builder.getI32Type(), entry);
   }
   if (atom.kind == Kind::And)
     return pure<arith::AndIOp>(emit(atom.lhs), emit(atom.rhs));

@@ -1,5 +1,7 @@
 #include "Access.h"
 
+#include "ck/Dialect/Indexing.h"
+
 using namespace mlir;
 using namespace ck;
 
@@ -79,6 +81,51 @@ Access Access::expanded(const Shape &shape, ArrayRef<ReassociationIndices> group
                 }));
 }
 
+Access Access::expanded(const Shape &shape, ArrayRef<ReassociationIndices> groups,
+                        const Shape &wide) const {
+  MLIRContext *context = wide.front().getContext();
+  SmallVector<AffineExpr> indices(wide.size(), getAffineConstantExpr(0, context));
+  for (auto [dim, group] : llvm::enumerate(groups)) {
+    auto kept =
+        llvm::filter_to_vector(group, [&](int64_t part) { return !isOneInteger(wide[part]); });
+    if (kept.size() > 1)
+      return expanded(shape, groups);
+    indices[kept.empty() ? group.front() : kept.front()] = getAffineDimExpr(dim, context);
+  }
+  return embedded(shape, AffineMap::get(shape.size(), 0, indices, context));
+}
+
+Access Access::gathered(const Shape &shape, Value table, unsigned dim, OpFoldResult size) const {
+  // A gather takes the table's coordinates first, and puts what it finds in their place.
+  Builder builder(table.getContext());
+  Shape upper(sizesOf(table)), lower{size};
+  SmallVector<AffineExpr> down(builder.getMultiDimIdentityMap(upper.size()).getResults()), back;
+  for (unsigned other = 0; other < shape.size(); ++other) {
+    back.push_back(builder.getAffineDimExpr(other == dim ? 0 : lower.size()));
+    if (other == dim)
+      continue;
+    down.push_back(builder.getAffineDimExpr(other));
+    upper.push_back(shape[other]);
+    lower.push_back(shape[other]);
+  }
+  return embedded(shape, AffineMap::get(shape.size(), 0, down, builder.getContext()))
+      .then(Step{Step::Kind::Gather, upper, {}, {table}})
+      .embedded(lower, AffineMap::get(lower.size(), 0, back, builder.getContext()));
+}
+
+std::optional<AffineMap> Access::asMap() const {
+  if (steps.size() != 1 || steps[0].kind != Step::Kind::Embed || !steps[0].operands.empty())
+    return std::nullopt;
+  return steps[0].map;
+}
+
+Access ck::everyLoop(const Shape &loops, MLIRContext *context) {
+  SmallVector<AffineExpr> indices;
+  for (auto [loop, size] : llvm::enumerate(loops))
+    indices.push_back(getAffineDimExpr(loop, context) * !isOneInteger(size));
+  return Access().embedded(loops, AffineMap::get(loops.size(), 0, indices, context));
+}
+
 Access Access::collapsed(const Shape &shape, ArrayRef<ReassociationIndices> groups) const {
   LinearMap map{shape.front().getContext()};
   for (const ReassociationIndices &group : groups) {
@@ -123,6 +170,9 @@ Value Access::apply(ImplicitLocOpBuilder &builder, Value source) const {
       break;
     case Step::Kind::Merge:
       source = createView<MergeOp>(builder, element, step.shape, source, ArrayRef(step.groups));
+      break;
+    case Step::Kind::Gather:
+      source = createView<GatherOp>(builder, element, step.shape, source, operands.front());
       break;
     }
   }

@@ -21,11 +21,18 @@ public:
   Access merged(const Shape &shape, llvm::ArrayRef<int64_t> groups) const;
   /// Leaves only the elements at which `value` lies from zero up to `size`.
   Access bounded(const Shape &shape, mlir::AffineExpr value, mlir::OpFoldResult size) const;
+  /// Replaces the coordinate `dim` by the entry of `table` at the first coordinates. It then runs
+  /// up to `size`.
+  Access gathered(const Shape &shape, mlir::Value table, unsigned dim,
+                  mlir::OpFoldResult size) const;
   /// Goes on through the transforms of `rest`.
   Access then(const Access &rest) const;
 
   /// From a reshape's side with fewer dimensions to the other, and back.
   Access expanded(const Shape &shape, llvm::ArrayRef<mlir::ReassociationIndices> groups) const;
+  /// The same, but linear if the other side, of shape `wide`, only gains dimensions of size one.
+  Access expanded(const Shape &shape, llvm::ArrayRef<mlir::ReassociationIndices> groups,
+                  const Shape &wide) const;
   Access collapsed(const Shape &shape, llvm::ArrayRef<mlir::ReassociationIndices> groups) const;
   /// From a slice to the tensor that it is cut from.
   Access sliced(const Shape &shape, mlir::OffsetSizeAndStrideOpInterface slice,
@@ -36,18 +43,20 @@ public:
 
   /// The sizes of the loops. The access must have a step.
   Shape top() const { return steps.front().shape; }
+  /// The map that this is, if it is no more than one, with no symbols.
+  std::optional<mlir::AffineMap> asMap() const;
   /// Whether this passes through every pad that `other` does.
   bool extends(const Access &other) const;
   bool operator==(const Access &) const = default;
 
 private:
   struct Step {
-    enum class Kind : uint8_t { Embed, Pad, Merge };
+    enum class Kind : uint8_t { Embed, Pad, Merge, Gather };
 
     Kind kind;
     Shape shape;
     mlir::AffineMap map;
-    /// An embed's symbols, or a pad's low padding.
+    /// An embed's symbols, a pad's low padding, or a gather's table.
     Shape operands;
     llvm::SmallVector<int64_t> groups;
 
@@ -58,6 +67,10 @@ private:
 
   llvm::SmallVector<Step, 0> steps;
 };
+
+/// The start of an access. A loop of size one is always at zero, so that ways through different ops
+/// to the same element are equal.
+Access everyLoop(const Shape &loops, mlir::MLIRContext *context);
 
 /// Builds a view op of shape `shape`. `leading` are its operands and attributes before the sizes.
 template <typename Op, typename... Arguments>

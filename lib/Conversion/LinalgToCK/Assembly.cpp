@@ -23,22 +23,26 @@ FailureOr<Value> Assembly::withInitial(linalg::LinalgOp op, const ReductionBody 
   return body.convert(total, type);
 }
 
+LogicalResult Assembly::store(const Member &member, const Access &prefix) {
+  Access access = prefix.then(member.access);
+  FailureOr<Value> value = body.read(member.tensor, access);
+  if (failed(value))
+    return failure();
+  body.define(member.tensor, *value);
+  if (member.buffer) {
+    outs.push_back(access.apply(host.builder, member.buffer));
+    results.push_back(*value);
+  }
+  return success();
+}
+
 LogicalResult Assembly::output(ArrayRef<Member> members, Value element, const Access &prefix) {
   if (element)
     body.define(members[0].tensor, element);
-  for (const Member &member : members) {
-    Access access = prefix.then(member.access);
-    FailureOr<Value> value = body.read(member.tensor, access);
-    if (failed(value))
-      return failure();
-    body.define(member.tensor, *value);
-    if (member.buffer) {
-      outs.push_back(access.apply(host.builder, member.buffer));
-      results.push_back(*value);
-    }
-  }
+  bool isStored =
+      llvm::all_of(members, [&](const Member &member) { return succeeded(store(member, prefix)); });
   body.forget();
-  return success();
+  return success(isStored);
 }
 
 LoopNest Assembly::nest(Shape loops, LoopGroups groups) {
@@ -64,7 +68,7 @@ static Value masked(ScalarRegion &region, Value value, Value presence) {
   return builder.createOrFold<arith::BitcastOp>(value.getType(), kept);
 }
 
-FailureOr<BuiltKernel> Assembly::finish(StringRef name, LoopNest &nest) {
+FailureOr<BuiltKernel> Assembly::finish(LoopNest &nest) {
   std::pair<ScalarRegion *, Value> factors[] = {{&lhs, lhsValue}, {&rhs, rhsValue}};
   if (nest.groups.swapped)
     std::swap(factors[M], factors[N]);
@@ -80,9 +84,9 @@ FailureOr<BuiltKernel> Assembly::finish(StringRef name, LoopNest &nest) {
   if (failed(sizes))
     return failure();
   ArrayRef<Value> rest = nest.views[Result];
-  auto op = FusionOp::create(host.builder, name, (*sizes)[0], (*sizes)[1], (*sizes)[2], (*sizes)[3],
+  auto op = FusionOp::create(host.builder, "", (*sizes)[0], (*sizes)[1], (*sizes)[2], (*sizes)[3],
                              nest.views[M], nest.views[N], rest.drop_back(outs.size()),
-                             rest.take_back(outs.size()), nullptr, nullptr);
+                             rest.take_back(outs.size()), nullptr);
   if (nest.useful != 1)
     op->setAttr(usefulAttrName, host.builder.getF64FloatAttr(nest.useful));
   for (auto [factor, region] : llvm::zip(factors, op->getRegions()))

@@ -18,6 +18,8 @@ public:
   mlir::FailureOr<mlir::Value> withInitial(mlir::linalg::LinalgOp op,
                                            const ReductionBody &reduction, mlir::Value total,
                                            const Access &access);
+  /// Computes a member, and stores it if it has a buffer.
+  mlir::LogicalResult store(const Member &member, const Access &prefix = {});
   /// Computes and stores the members, of which the first is `element` unless that is null. `prefix`
   /// leads from the kernel's loops to those that the members' accesses start at.
   mlir::LogicalResult output(llvm::ArrayRef<Member> members, mlir::Value element,
@@ -25,7 +27,7 @@ public:
 
   /// The loops, with every view that has been gathered.
   LoopNest nest(Shape loops, LoopGroups groups);
-  mlir::FailureOr<BuiltKernel> finish(llvm::StringRef name, LoopNest &nest);
+  mlir::FailureOr<BuiltKernel> finish(LoopNest &nest);
 
   ScalarRegion lhs, rhs, body;
   mlir::Value lhsValue, rhsValue;

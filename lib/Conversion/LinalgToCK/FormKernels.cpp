@@ -1,13 +1,12 @@
-// Decides which ops share a kernel, and where each tensor that crosses between kernels is kept.
+// Forms a function's kernels in order, and decides where each tensor between them is kept.
 
 #include "../Attention/Outline.h"
-#include "KernelBuilder.h"
 #include "Repack.h"
+#include "Rows.h"
 
 #include "ck/Dialect/Passes.h"
 
 #include "mlir/Dialect/Utils/IndexingUtils.h"
-#include "mlir/Transforms/RegionUtils.h"
 
 namespace ck {
 #define GEN_PASS_DEF_FORMKERNELS
@@ -19,35 +18,19 @@ using namespace ck;
 
 namespace {
 
-bool startsKernel(Operation *op) {
-  auto structured = dyn_cast<linalg::LinalgOp>(op);
-  return structured ? structured.getNumReductionLoops() > 0
-                    : isa<AttentionOp, AttentionBackwardOp>(op);
-}
-
-/// The values whose contents `op` needs: not the operands that only lend it a shape.
-SmallVector<Value> inputsOf(Operation *op) {
-  auto structured = dyn_cast<linalg::LinalgOp>(op);
-  SmallVector<Value> inputs;
-  for (OpOperand &operand : op->getOpOperands())
-    if (!structured || structured.payloadUsesValueFromOperand(&operand))
-      inputs.push_back(operand.get());
-  visitUsedValuesDefinedAbove(op->getRegions(),
-                              [&](OpOperand *use) { inputs.push_back(use->get()); });
-  return inputs;
-}
-
 class Former {
 public:
   Former(func::FuncOp function, bool explain)
       : function(function), explain(explain),
-        host(ImplicitLocOpBuilder(function.getLoc(), function.front().getTerminator())) {}
+        host(ImplicitLocOpBuilder(function.getLoc(), function.front().getTerminator())) {
+    host.record = [this](const FailureOr<BuiltKernel> &kernel) { return record(kernel); };
+  }
 
   LogicalResult run() {
     auto outlines = Outline::ofAll(function, host.shapes, explain);
     if (failed(outlines) || failed(host.shapes.analyse(function)))
       return failure();
-    findLiveOps();
+    flow.emplace(function);
     for (BlockArgument argument : function.getArguments())
       if (auto type = dyn_cast<RankedTensorType>(argument.getType())) {
         if (type.getElementType().isIndex())
@@ -60,9 +43,9 @@ public:
     // A kernel takes in later ops, and with them buffers that are first read after its root.
     for (auto load : llvm::to_vector(function.getOps<bufferization::ToTensorOp>()))
       host.stored[load] = host.viewOfMemRef(load.getBuffer());
-    for (Operation *op : live) {
+    for (Operation *op : flow->live) {
       host.builder.setLoc(op->getLoc());
-      if (startsKernel(op) &&
+      if (startsKernel(op) && !taken.contains(op) &&
           failed(outlines->contains(op) ? formAround(outlines->at(op))
                                         : formAround(cast<linalg::LinalgOp>(op))))
         return failure();
@@ -82,18 +65,6 @@ private:
     Access access;
   };
 
-  void findLiveOps() {
-    for (Operation &op : llvm::reverse(function.front())) {
-      if (isMemoryEffectFree(&op) && !isa<func::ReturnOp>(op) &&
-          llvm::none_of(op.getResults(), [&](Value result) { return readers.contains(result); }))
-        continue;
-      live.push_back(&op);
-      for (Value input : inputsOf(&op))
-        readers[input].push_back(&op);
-    }
-    std::ranges::reverse(live);
-  }
-
   Value viewOf(Value buffer, Value tensor) {
     return createView<BufferOp>(host.builder, getElementTypeOrSelf(tensor), host.shapes.of(tensor),
                                 buffer);
@@ -112,81 +83,16 @@ private:
     return Stored{buffer, viewOf(buffer, tensor), kernels.size(), access};
   }
 
-  /// How the kernel's loops reach the results of `op`, if it maps members one to one onto them.
-  std::optional<SmallVector<Access, 1>> follow(Operation *op,
-                                               const DenseMap<Value, Access> &members) {
-    Value source = op->getOperand(0);
-    if (isa<tensor::CastOp>(op))
-      return {{members.at(source)}};
-    if (isa<PickRowsOp>(op) && members.contains(source))
-      return {{members.at(source).embedded(
-          host.shapes.of(source), host.builder.getMultiDimIdentityMap(3).getMinorSubMap(2))}};
-    if (auto expand = dyn_cast<tensor::ExpandShapeOp>(op); expand && !shapeOf(source).empty())
-      return {
-          {members.at(source).expanded(host.shapes.of(source), expand.getReassociationIndices())}};
-    if (auto collapse = dyn_cast<tensor::CollapseShapeOp>(op))
-      return {{members.at(source).collapsed(host.shapes.of(source),
-                                            collapse.getReassociationIndices())}};
-    auto elementwise = dyn_cast<linalg::LinalgOp>(op);
-    if (!elementwise || startsKernel(op))
-      return std::nullopt;
-
-    bool captures = false;
-    visitUsedValuesDefinedAbove(op->getRegions(),
-                                [&](OpOperand *use) { captures |= members.contains(use->get()); });
-    std::optional<Access> loops;
-    for (OpOperand &operand : op->getOpOperands()) {
-      if (!members.contains(operand.get()) || !elementwise.payloadUsesValueFromOperand(&operand))
-        continue;
-      AffineMap map = elementwise.getMatchingIndexingMap(&operand);
-      if (captures || !map.isPermutation())
-        return std::nullopt;
-      Access access = members.at(operand.get())
-                          .embedded(host.shapes.of(operand.get()), inversePermutation(map));
-      if (loops && *loops != access)
-        return std::nullopt;
-      loops = access;
-    }
-    SmallVector<Access, 1> accesses;
-    for (OpResult result : op->getResults()) {
-      AffineMap map = elementwise.getIndexingMapMatchingResult(result);
-      if (!loops || !map.isPermutation())
-        return std::nullopt;
-      accesses.push_back(loops->embedded(host.shapes.loopsOf(elementwise), map));
-    }
-    return accesses;
-  }
-
-  /// `first`, a result of `root`, and the tensors that its kernel can go on to compute. Those that
-  /// are needed elsewhere get a buffer.
-  FailureOr<SmallVector<Member>> gatherMembers(Operation *root, const Member &first) {
-    SmallVector<Member> members{first};
-    DenseMap<Value, Access> accesses{{first.tensor, first.access}};
-
-    // A consumer joins if all else that it needs can be had before this kernel runs.
-    DenseSet<Operation *> joined;
-    DenseSet<Value> later(root->result_begin(), root->result_end());
-    later.erase(first.tensor);
-    for (Operation *op : llvm::make_range(llvm::find(live, root) + 1, live.end())) {
-      SmallVector<Value> inputs = inputsOf(op);
-      bool consumes = llvm::any_of(inputs, [&](Value v) { return accesses.contains(v); });
-      bool waits =
-          startsKernel(op) || llvm::any_of(inputs, [&](Value v) { return later.contains(v); });
-      auto reached = consumes && !waits ? follow(op, accesses) : std::nullopt;
-      if (reached) {
-        joined.insert(op);
-        for (auto [result, access] : llvm::zip(op->getResults(), *reached)) {
-          members.push_back({result, access});
-          accesses[result] = access;
-        }
-      } else if (consumes || waits) {
-        later.insert_range(op->getResults());
-      }
-    }
-
+  /// The members of the kernel around `root`. Those that are needed elsewhere get a buffer.
+  FailureOr<SmallVector<Member>> gatherMembers(Operation *root, const Member &first,
+                                               RowWork work = RowWork::None) {
+    auto [members, joined] = groupAround(*flow, host.shapes, root, first, work, taken);
+    if (work != RowWork::None && failed(joinConcatenations(members, joined)))
+      return failure();
+    taken.insert_range(joined);
     for (Member &member : members)
-      if (llvm::any_of(readers[member.tensor],
-                       [&](Operation *op) { return !joined.contains(op); })) {
+      if (!member.buffer && llvm::any_of(flow->readersOf(member.tensor),
+                                         [&](Operation *op) { return !joined.contains(op); })) {
         FailureOr<Stored> place = allocate(member.tensor, member.access);
         if (failed(place))
           return failure();
@@ -194,6 +100,46 @@ private:
         computed.try_emplace(member.tensor, *place);
       }
     return members;
+  }
+
+  /// Members that are concatenated, as the rounds of a top-k are, go straight to their slices.
+  LogicalResult joinConcatenations(SmallVectorImpl<Member> &members,
+                                   DenseSet<Operation *> &joined) {
+    auto find = [&](Value tensor) {
+      return llvm::find_if(members, [&](const Member &member) { return member.tensor == tensor; });
+    };
+    SetVector<Operation *> readers;
+    for (const Member &member : members)
+      readers.insert_range(flow->readersOf(member.tensor));
+    for (Operation *reader : readers) {
+      auto concat = dyn_cast<tensor::ConcatOp>(reader);
+      if (!concat || llvm::any_of(concat.getInputs(),
+                                  [&](Value input) { return find(input) == members.end(); }))
+        continue;
+      FailureOr<Stored> place = allocate(concat, {});
+      if (failed(place))
+        return failure();
+      joined.insert(concat);
+      computed.try_emplace(concat, *place);
+      host.stored[concat] = place->view;
+      Scalar start(host.builder, 0);
+      for (Value input : concat.getInputs()) {
+        Shape shape = host.shapes.of(input);
+        SmallVector<AffineExpr> indices(
+            host.builder.getMultiDimIdentityMap(shape.size()).getResults());
+        indices[concat.getDim()] = indices[concat.getDim()] + host.builder.getAffineSymbolExpr(0);
+        const Member &member = *find(input);
+        members.push_back(
+            {input, member.access,
+             Access()
+                 .embedded(shape, AffineMap::get(shape.size(), 1, indices, function.getContext()),
+                           Value(start))
+                 .apply(host.builder, place->view),
+             member.fillsRow});
+        start = start + shape[concat.getDim()];
+      }
+    }
+    return success();
   }
 
   void noteStored(ArrayRef<Member> members) {
@@ -206,12 +152,10 @@ private:
   LogicalResult store(const Repack &repack) {
     Shape shape = host.shapes.of(repack.tensor),
           permuted(applyPermutation(ArrayRef<OpFoldResult>(shape), repack.order));
-    Type element = getElementTypeOrSelf(repack.tensor);
-    Value buffer = memref::AllocOp::create(host.builder, permuted, element);
     Value view =
         Access()
             .embedded(shape, AffineMap::getPermutationMap(repack.order, function.getContext()))
-            .apply(host.builder, createView<BufferOp>(host.builder, element, permuted, buffer));
+            .apply(host.builder, host.allocate(permuted, getElementTypeOrSelf(repack.tensor)));
     if (failed(computeElementwise(repack.tensor, view)))
       return failure();
     host.stored[repack.tensor] = view;
@@ -223,10 +167,20 @@ private:
         failed(repack) || (repack->tensor && failed(store(*repack))))
       return failure();
     host.builder.setLoc(root.getLoc());
-    Access access =
-        Access().embedded(host.shapes.loopsOf(root), root.getIndexingMapsArray().back());
-    FailureOr<SmallVector<Member>> members = gatherMembers(root, {root->getResult(0), access});
-    if (failed(members) || failed(record(buildReductionKernel(host, nextName(), root, *members))))
+    FailureOr<RowWork> work = rowWorkOf(host, root);
+    if (failed(work))
+      return failure();
+    Shape shape = host.shapes.loopsOf(root);
+    Access loops = *work == RowWork::None
+                       ? Access().embedded(shape, host.builder.getMultiDimIdentityMap(shape.size()))
+                       : everyLoop(shape, root.getContext());
+    FailureOr<SmallVector<Member>> members =
+        gatherMembers(root,
+                      {.tensor = root->getResult(0),
+                       .access = loops.embedded(shape, root.getIndexingMapsArray().back()),
+                       .loops = loops},
+                      *work);
+    if (failed(members) || failed(record(buildReductionKernel(host, root, *members))))
       return failure();
     noteStored(*members);
     return success();
@@ -234,7 +188,7 @@ private:
 
   LogicalResult formAround(const Outline &outline) {
     for (ValueRange results : outline.kernels()) {
-      if (llvm::all_of(results, [&](Value result) { return readers[result].empty(); }))
+      if (llvm::all_of(results, [&](Value result) { return flow->readersOf(result).empty(); }))
         continue;
       SmallVector<SmallVector<Member>> lists;
       for (Value result : results) {
@@ -270,6 +224,7 @@ private:
   /// `formed` is a `ck.fusion` or a `ck.chain`.
   template <typename Op>
   LogicalResult record(Op formed, const BuiltKernel &kernel) {
+    formed.setName(nextName());
     bool isElementwise = llvm::none_of(kernel.fused, startsKernel);
     SmallVector<StringRef> names;
     for (Operation *op : kernel.fused) {
@@ -293,7 +248,7 @@ private:
     FailureOr<Stored> place = into ? Stored{{}, into} : allocate(tensor, access);
     host.builder.setLoc(tensor.getLoc());
     if (failed(place) ||
-        failed(record(buildElementwiseKernel(host, nextName(), {tensor, access, place->view}))))
+        failed(record(buildElementwiseKernel(host, {tensor, access, place->view}))))
       return failure();
     return place;
   }
@@ -374,8 +329,9 @@ private:
   func::FuncOp function;
   bool explain;
   Host host;
-  SmallVector<Operation *> live;
-  DenseMap<Value, SmallVector<Operation *, 2>> readers;
+  std::optional<DataFlow> flow;
+  /// The ops that have joined a kernel.
+  DenseSet<Operation *> taken;
   DenseMap<Value, Stored> computed;
   SmallVector<BuiltKernel, 0> kernels;
 };

@@ -1,4 +1,5 @@
 #include "Blocking.h"
+#include "Rows.h"
 #include "Stencil.h"
 
 #include "ck/Dialect/Indexing.h"
@@ -26,22 +27,22 @@ void unifyFactors(Assembly &kernel, Type accumulator) {
   kernel.rhsValue = kernel.rhs.convert(b, type);
 }
 
-/// A kernel with a loop over k.
+/// The kernel of a reduction that one sum, product, minimum, maximum or bitwise op updates.
 class Summation {
 public:
   Summation(Host &host, linalg::LinalgOp op, const ReductionBody &reduction)
       : host(host), op(op), reduction(reduction), kernel(host) {}
 
-  FailureOr<BuiltKernel> build(StringRef name, ArrayRef<Member> members) {
+  FailureOr<BuiltKernel> build(ArrayRef<Member> members) {
     if (failed(readTerms()))
       return failure();
     for (const Member &member : members)
       if (auto pick = member.tensor.getDefiningOp<PickRowsOp>())
-        return buildGrouped(name, members, pick);
+        return buildGrouped(members, pick);
     if (isStencil())
-      return buildStencil(host, name, op, members, spreads);
+      return buildStencil(host, op, members, spreads);
     if (!isProduct())
-      spreads.clear();
+      return buildRowKernel(host, op, members);
 
     // The first result of each point has the sum, and the others meet only inserted zeros.
     Value total = kernel.body.block->addArgument(accumulator, op.getLoc());
@@ -55,7 +56,7 @@ public:
       resultOfOut.resize(kernel.outs.size(), result);
     }
     resultOfIn.append(resultOfOut);
-    return isProduct() ? finishProduct(name, resultOfIn) : finishReduction(name);
+    return finishProduct(resultOfIn);
   }
 
 private:
@@ -116,15 +117,7 @@ private:
     return isClose && !(hasOwn[0] && hasOwn[1]);
   }
 
-  FailureOr<BuiltKernel> finishReduction(StringRef name) {
-    LoopNest nest = kernel.nest(loops, LoopGroups::ofReduction(op, kernel.lhs.views()));
-    FailureOr<BuiltKernel> built = kernel.finish(name, nest);
-    if (succeeded(built))
-      built->op.setCombiner(reduction.kind);
-    return built;
-  }
-
-  FailureOr<BuiltKernel> finishProduct(StringRef name, ArrayRef<int64_t> resultOf) {
+  FailureOr<BuiltKernel> finishProduct(ArrayRef<int64_t> resultOf) {
     LoopNest nest =
         kernel.nest(loops, LoopGroups::ofProduct(op, kernel.lhs.views(), kernel.rhs.views(),
                                                  lhsLoops, rhsLoops, kernel.outs.front()));
@@ -133,14 +126,14 @@ private:
     blockProduct(nest, bytesOf(narrowest(kernel.lhsValue).getType()));
     for (Phase &phase : phases)
       phase.digit = llvm::find(nest.groups.k, phase.digit) - nest.groups.k.begin();
-    FailureOr<BuiltKernel> built = kernel.finish(name, nest);
+    FailureOr<BuiltKernel> built = kernel.finish(nest);
     if (succeeded(built))
       setPhases(built->op, phases);
     return built;
   }
 
   /// The groups are the batch, and the rows that they share out are m.
-  FailureOr<BuiltKernel> buildGrouped(StringRef name, ArrayRef<Member> members, PickRowsOp pick) {
+  FailureOr<BuiltKernel> buildGrouped(ArrayRef<Member> members, PickRowsOp pick) {
     AffineMap result = op.getIndexingMapsArray().back();
     auto fits = [&](const Member &member) {
       auto other = member.tensor.getDefiningOp<PickRowsOp>();
@@ -187,7 +180,7 @@ private:
     LoopGroups groups{.batch = {group}, .m = {row}, .n = {column}, .swapped = rhsLoops[row]};
     op.getReductionDims(groups.k);
     LoopNest nest = kernel.nest(loops, groups);
-    FailureOr<BuiltKernel> built = kernel.finish(name, nest);
+    FailureOr<BuiltKernel> built = kernel.finish(nest);
     if (failed(built))
       return failure();
     ImplicitLocOpBuilder before(op.getLoc(), built->op);
@@ -209,13 +202,13 @@ private:
 
 } // namespace
 
-FailureOr<BuiltKernel> ck::buildReductionKernel(Host &host, StringRef name, linalg::LinalgOp op,
+FailureOr<BuiltKernel> ck::buildReductionKernel(Host &host, linalg::LinalgOp op,
                                                 ArrayRef<Member> members) {
   if (!getElementTypeOrSelf(op->getResult(0)).isIndex()) {
     if (std::optional<ReductionBody> reduction = ReductionBody::match(op))
-      return Summation(host, op, *reduction).build(name, members);
+      return Summation(host, op, *reduction).build(members);
     if (canUnroll(op, host.shapes.loopsOf(op)))
-      return buildStencil(host, name, op, members, {});
+      return buildStencil(host, op, members, {});
   }
   return op->emitOpError("is an unsupported reduction: it must have one result, which one sum, "
                          "product, minimum, maximum or bitwise operation updates, unless it has at "
@@ -223,13 +216,12 @@ FailureOr<BuiltKernel> ck::buildReductionKernel(Host &host, StringRef name, lina
          << mostTaps << " terms";
 }
 
-FailureOr<BuiltKernel> ck::buildElementwiseKernel(Host &host, StringRef name,
-                                                  const Member &member) {
+FailureOr<BuiltKernel> ck::buildElementwiseKernel(Host &host, const Member &member) {
   Shape loops = member.access.top();
   Assembly kernel(host);
   if (failed(kernel.output(member, {})))
     return failure();
   LoopNest nest = kernel.nest(loops, {});
   nest.groups = LoopGroups::ofElementwise(loops, nest.views[LoopNest::Result]);
-  return kernel.finish(name, nest);
+  return kernel.finish(nest);
 }

@@ -14,6 +14,12 @@ struct Member {
   Access access;
   /// A view of the buffer that it goes to; null if it is used only inside the kernel.
   mlir::Value buffer;
+  /// In a kernel that reduces rows: whether it has an element for each of theirs, and not just one.
+  bool fillsRow = false;
+  /// If it is the result of a reduction, the way to that op's loops.
+  Access loops;
+
+  bool isReduction() const { return loops != Access(); }
 };
 
 struct BuiltKernel {
@@ -24,12 +30,10 @@ struct BuiltKernel {
 };
 
 /// The first member is the result of `op`, and the others follow from it elementwise.
-mlir::FailureOr<BuiltKernel> buildReductionKernel(Host &host, llvm::StringRef name,
-                                                  mlir::linalg::LinalgOp op,
+mlir::FailureOr<BuiltKernel> buildReductionKernel(Host &host, mlir::linalg::LinalgOp op,
                                                   llvm::ArrayRef<Member> members);
 
-mlir::FailureOr<BuiltKernel> buildElementwiseKernel(Host &host, llvm::StringRef name,
-                                                    const Member &member);
+mlir::FailureOr<BuiltKernel> buildElementwiseKernel(Host &host, const Member &member);
 
 } // namespace ck
 

@@ -125,3 +125,11 @@ AffineExpr ck::linearIndex(linalg::LinalgOp op, Value value, SmallVectorImpl<Val
       AffineMap::getMultiDimIdentityMap(op ? op.getNumLoops() : 0, value.getContext());
   return Reader(op, symbols).scalar(op, value, loops.getResults());
 }
+
+bool ck::gathers(linalg::LinalgOp op) {
+  SmallVector<Value> symbols;
+  return llvm::any_of(op.getBlock()->getOps<tensor::ExtractOp>(), [&](tensor::ExtractOp extract) {
+    return llvm::any_of(extract.getIndices(),
+                        [&](Value index) { return !linearIndex(op, index, symbols); });
+  });
+}

@@ -13,6 +13,9 @@ namespace ck {
 mlir::AffineExpr linearIndex(mlir::linalg::LinalgOp op, mlir::Value value,
                              llvm::SmallVectorImpl<mlir::Value> &symbols);
 
+/// Whether the body of `op` reads a tensor at indices that are not linear.
+bool gathers(mlir::linalg::LinalgOp op);
+
 /// The least and the greatest value of `index` over the loops of `op`, where they are known.
 std::pair<std::optional<int64_t>, std::optional<int64_t>> rangeOf(mlir::linalg::LinalgOp op,
                                                                   mlir::AffineExpr index);

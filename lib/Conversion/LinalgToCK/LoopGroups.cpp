@@ -67,10 +67,10 @@ LoopGroups LoopGroups::ofProduct(linalg::LinalgOp op, ValueRange lhs, ValueRange
 
 LoopGroups LoopGroups::ofReduction(linalg::LinalgOp op, ValueRange inputs) {
   LoopGroups groups{.m = resultLoops(op)};
-  op.getReductionDims(groups.k);
+  op.getReductionDims(groups.n);
   Strides strides;
   strides.order(groups.m, inputs);
-  strides.order(groups.k, inputs);
+  strides.order(groups.n, inputs);
   return groups;
 }
 

@@ -5,6 +5,14 @@
 using namespace mlir;
 using namespace ck;
 
+static constexpr StringLiteral limit = "the loops that merge into one dimension of a kernel must "
+                                       "have fewer than 2^31 iterations together";
+
+static void requireWithinLimit(ImplicitLocOpBuilder &builder, const Scalar &size) {
+  if (IndexAnalysis().of(size.fold()).range().max > INT32_MAX)
+    require(builder, size.lessThan(int64_t{1} << 31), limit);
+}
+
 std::optional<int64_t> LoopNest::sizeOf(ArrayRef<unsigned> group) const {
   int64_t product = 1;
   for (unsigned loop : group) {
@@ -74,6 +82,7 @@ unsigned LoopNest::split(unsigned loop, int64_t inner) {
 void LoopNest::join(unsigned outer, unsigned inner) {
   Shape joined = loops, digits = loops;
   joined[inner] = (Scalar(builder, loops[outer]) * loops[inner]).fold();
+  requireWithinLimit(builder, {builder, joined[inner]});
   digits[outer] = joined[outer] = builder.getIndexAttr(1);
   digits.insert(digits.begin() + inner, loops[outer]);
   SmallVector<int64_t> counts(loops.size(), 1);
@@ -142,20 +151,16 @@ FailureOr<SmallVector<Value>> LoopNest::merge() {
   SmallVector<Value> sizes;
   for (const Group *group : all) {
     Scalar size = productOf(builder, sizesOf(*group));
-    StringRef limit = "the loops that merge into one dimension of a kernel must have fewer than "
-                      "2^31 iterations together";
     if (size.constant() > INT32_MAX)
       return builder.emitError(limit);
-    if (IndexAnalysis().of(size.fold()).range().max > INT32_MAX)
-      require(builder, size.lessThan(int64_t{1} << 31), limit);
+    requireWithinLimit(builder, size);
     sizes.push_back(size);
   }
-  static constexpr int groupsOf[][3] = {{0, 1, 3}, {0, 2, 3}, {0, 1, 2}};
-  for (Side side : {M, N, Result}) {
+  auto accessFor = [&](ArrayRef<int> merged) {
     Shape shape;
     SmallVector<int64_t> counts;
     Group order;
-    for (int group : groupsOf[side]) {
+    for (int group : merged) {
       shape.push_back(sizes[group]);
       counts.push_back(std::ssize(*all[group]));
       order.append(*all[group]);
@@ -163,12 +168,14 @@ FailureOr<SmallVector<Value>> LoopNest::merge() {
     SmallVector<AffineExpr> indices(loops.size(), builder.getAffineConstantExpr(0));
     for (auto [position, loop] : llvm::enumerate(order))
       indices[loop] = dim(position);
-    Access access = Access()
-                        .merged(shape, counts)
-                        .embedded(sizesOf(order),
-                                  AffineMap::get(order.size(), 0, indices, builder.getContext()));
-    for (Value &view : views[side])
-      view = access.apply(builder, view);
-  }
+    return Access()
+        .merged(shape, counts)
+        .embedded(sizesOf(order), AffineMap::get(order.size(), 0, indices, builder.getContext()));
+  };
+  // Without a product k is empty, so the left factor's shape is that of one element for each row.
+  const Access accesses[] = {accessFor({0, 1, 3}), accessFor({0, 2, 3}), accessFor({0, 1, 2})};
+  for (Side side : {M, N, Result})
+    for (auto [index, view] : llvm::enumerate(views[side]))
+      view = accesses[!isPerRow.empty() && isPerRow[index] ? M : side].apply(builder, view);
   return sizes;
 }

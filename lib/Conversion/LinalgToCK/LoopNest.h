@@ -51,6 +51,8 @@ public:
   Shape loops;
   LoopGroups groups;
   std::array<llvm::SmallVector<mlir::Value>, 4> views;
+  /// In a kernel that reduces rows: which of the result's views have one element for each.
+  llvm::SmallVector<bool> isPerRow;
   /// The loops that come from a sliding window.
   llvm::SmallDenseSet<unsigned> sliding;
   /// The reduction loops over a phase's taps, which must stay whole.

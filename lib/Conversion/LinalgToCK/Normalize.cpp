@@ -1,5 +1,7 @@
 // Other compilers have several ways to say one thing. The passes after this one know one of each.
 
+#include "SplitResults.h"
+
 #include "ck/Dialect/Passes.h"
 
 #include "mlir/Conversion/AffineToStandard/AffineToStandard.h"
@@ -125,6 +127,12 @@ void splitAccumulatingFmas(IRRewriter &rewriter, linalg::LinalgOp op) {
     }
 }
 
+/// A kernel cannot stop to report a bad index. What it names does not exist, and reads as zero.
+void dropIndexChecks(linalg::LinalgOp op) {
+  if (!opsUnder<tensor::ExtractOp>(op).empty())
+    op->walk([](cf::AssertOp check) { check.erase(); });
+}
+
 void normalize(func::FuncOp function) {
   IRRewriter rewriter(function.getContext());
   for (auto op : opsUnder<linalg::AggregatedOpInterface>(function)) {
@@ -138,8 +146,10 @@ void normalize(func::FuncOp function) {
     rewriter.replaceOpWithNewOp<memref::AllocOp>(op, op.getType(), op.getDynamicSizes(),
                                                  op.getSymbolOperands());
   }
+  llvm::for_each(opsUnder<linalg::LinalgOp>(function), dropIndexChecks);
   applyUpstreamRewrites(function);
   llvm::for_each(opsUnder<linalg::GenericOp>(function), indexUnitsByLoops);
+  llvm::for_each(opsUnder<linalg::GenericOp>(function), splitResults);
   for (auto op : opsUnder<linalg::LinalgOp>(function)) {
     hoistSizes(op);
     splitAccumulatingFmas(rewriter, op);

@@ -8,12 +8,10 @@ using namespace mlir;
 using namespace ck;
 using arith::AtomicRMWKind;
 
-bool ck::writesEachElement(linalg::LinalgOp op) {
-  if (op.getNumDpsInits() != 1)
-    return false;
+bool ck::writesEachElement(linalg::LinalgOp op, OpResult result) {
   SmallVector<unsigned> indexing, parallel;
   for (auto [expr, size] :
-       llvm::zip(op.getIndexingMapsArray().back().getResults(), shapeOf(op->getResult(0))))
+       llvm::zip(op.getIndexingMapMatchingResult(result).getResults(), shapeOf(result)))
     if (auto loop = dyn_cast<AffineDimExpr>(expr))
       indexing.push_back(loop.getPosition());
     else if (expr != 0 || size != 1)

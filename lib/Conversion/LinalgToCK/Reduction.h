@@ -21,9 +21,12 @@ struct ReductionBody {
   mlir::Type accumulatorFor(mlir::Type result) const;
 };
 
-/// Whether the op has one result and the parallel loops index it. It may also keep dimensions of
-/// size one.
-bool writesEachElement(mlir::linalg::LinalgOp op);
+/// Whether the parallel loops index `result`. It may also keep dimensions of size one.
+bool writesEachElement(mlir::linalg::LinalgOp op, mlir::OpResult result);
+/// Whether that holds, and the op has no other result.
+inline bool writesEachElement(mlir::linalg::LinalgOp op) {
+  return op->getNumResults() == 1 && writesEachElement(op, op->getResult(0));
+}
 
 /// The loops on which `scalar`, from the body of `op`, depends.
 llvm::SmallBitVector loopsUnder(mlir::linalg::LinalgOp op, mlir::Value scalar);

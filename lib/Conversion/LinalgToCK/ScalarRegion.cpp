@@ -1,5 +1,7 @@
 #include "ScalarRegion.h"
 #include "LinearIndex.h"
+#include "Reduction.h"
+#include "Tables.h"
 
 #include "ck/Dialect/Passes.h"
 
@@ -14,11 +16,12 @@ using namespace ck;
 static constexpr int deepestChain = 1000;
 
 /// The access to the source of a reshape, slice or cast of a tensor or memref.
-static std::optional<Access> throughAlias(Operation *op, const Access &access, const Shape &shape) {
+static std::optional<Access> throughAlias(Operation *op, const Access &access, const Shape &shape,
+                                          const Shapes &shapes) {
   return llvm::TypeSwitch<Operation *, std::optional<Access>>(op)
       .Case<tensor::CollapseShapeOp, memref::CollapseShapeOp>([&](auto op) {
         if (!shape.empty())
-          return access.expanded(shape, op.getReassociationIndices());
+          return access.expanded(shape, op.getReassociationIndices(), shapes.of(op.getSrc()));
         MLIRContext *context = op.getContext();
         SmallVector<AffineExpr> zeros(op.getSrcType().getRank(), getAffineConstantExpr(0, context));
         return access.embedded(shape, AffineMap::get(0, 0, zeros, context));
@@ -31,9 +34,16 @@ static std::optional<Access> throughAlias(Operation *op, const Access &access, c
       .Default(std::nullopt);
 }
 
+Value Host::allocate(const Shape &shape, Type element) {
+  Shape sizes = llvm::map_to_vector<4>(
+      shape, [&](OpFoldResult size) { return Scalar(builder, size).fold(); });
+  return createView<BufferOp>(builder, element, sizes,
+                              memref::AllocOp::create(builder, sizes, element));
+}
+
 Value Host::viewOfMemRef(Value memref) {
   if (Operation *op = memref.getDefiningOp())
-    if (std::optional<Access> access = throughAlias(op, {}, shapes.of(memref)))
+    if (std::optional<Access> access = throughAlias(op, {}, shapes.of(memref), shapes))
       return access->apply(builder, viewOfMemRef(op->getOperand(0)));
   return createView<BufferOp>(builder, getElementTypeOrSelf(memref), shapes.of(memref), memref);
 }
@@ -115,17 +125,20 @@ FailureOr<Value> ScalarRegion::produce(Value tensor, const Access &access) {
   Operation *op = tensor.getDefiningOp();
   Shape shape = host.shapes.of(tensor);
   Type element = withoutIndex(getElementTypeOrSelf(tensor));
-  if (std::optional<Access> below = throughAlias(op, access, shape))
+  if (std::optional<Access> below = throughAlias(op, access, shape, host.shapes))
     return read(op->getOperand(0), *below);
 
   return llvm::TypeSwitch<Operation *, FailureOr<Value>>(op)
       .Case([&](linalg::LinalgOp op) -> FailureOr<Value> {
         auto result = cast<OpResult>(tensor);
         AffineMap map = op.getIndexingMapMatchingResult(result);
-        if (!map.isPermutation())
+        if (!writesEachElement(op, result))
           return op->emitOpError("is unsupported: it does not write each element once");
-        return evaluate(op, op.getBlock()->back().getOperand(result.getResultNumber()),
-                        access.embedded(shape, inversePermutation(map)));
+        return evaluate(
+            op, op.getBlock()->back().getOperand(result.getResultNumber()),
+            access.embedded(shape, map.getNumDims() == 0
+                                       ? AffineMap::get(shape.size(), 0, builder.getContext())
+                                       : inversePermutation(map)));
       })
       .Case([&](tensor::PadOp pad) -> FailureOr<Value> {
         if (!pad.getConstantPaddingValue())
@@ -175,20 +188,43 @@ FailureOr<Value> ScalarRegion::extract(linalg::LinalgOp op, tensor::ExtractOp ex
   Value tensor = extract.getTensor();
   if (!isa<func::FuncOp>(tensor.getParentBlock()->getParentOp()))
     return extract.emitOpError("is unsupported on a tensor that is made inside a linalg op");
+  // An index that is not linear in the loops is looked up, unless it can only be zero.
+  Shape shape = host.shapes.of(tensor);
   SmallVector<Value> symbols;
-  auto indices = llvm::map_to_vector(extract.getIndices(),
-                                     [&](Value index) { return linearIndex(op, index, symbols); });
-  if (llvm::is_contained(indices, AffineExpr()))
-    return extract.emitOpError("is unsupported unless its indices are linear in the loops");
+  SmallVector<AffineExpr> indices;
+  SmallVector<std::pair<unsigned, Value>> tables;
+  for (auto [dim, index] : llvm::enumerate(extract.getIndices())) {
+    AffineExpr linear = linearIndex(op, index, symbols);
+    indices.push_back(linear ? linear : builder.getAffineConstantExpr(0));
+    if (linear || isOneInteger(shape[dim]))
+      continue;
+    FailureOr<Value> table = tableOf(host, op, index);
+    if (failed(table))
+      return failure();
+    tables.emplace_back(dim, *table);
+  }
 
-  bool moves =
-      !llvm::all_of(indices, [](AffineExpr index) { return index.isSymbolicOrConstant(); });
-  Shape loops = moves ? host.shapes.loopsOf(op) : access.top(), shape = host.shapes.of(tensor);
+  bool moves = op && (!tables.empty() || !llvm::all_of(indices, [](AffineExpr index) {
+                 return index.isSymbolicOrConstant();
+               }));
+  Shape loops = moves ? host.shapes.loopsOf(op) : access.top(), both;
+  // The op's own loops are kept for as long as a table needs them.
+  SmallVector<AffineExpr> all;
+  if (moves && !tables.empty()) {
+    both = loops;
+    llvm::append_range(all, builder.getMultiDimIdentityMap(loops.size()).getResults());
+  }
+  size_t kept = both.size();
+  both.append(shape);
+  all.append(indices);
   Access reached =
       (moves ? access : Access())
-          .embedded(loops,
-                    AffineMap::get(loops.size(), symbols.size(), indices, builder.getContext()),
+          .embedded(loops, AffineMap::get(loops.size(), symbols.size(), all, builder.getContext()),
                     symbols);
+  for (auto [dim, table] : tables)
+    reached = reached.gathered(both, table, kept + dim, shape[dim]);
+  reached = reached.embedded(
+      both, AffineMap::getMinorIdentityMap(both.size(), shape.size(), builder.getContext()));
   for (auto [dim, index, size] : llvm::enumerate(indices, shape)) {
     auto [least, most] = rangeOf(op, index);
     std::optional<int64_t> fixed = getConstantIntValue(size);

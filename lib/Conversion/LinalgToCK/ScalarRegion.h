@@ -9,6 +9,8 @@
 
 namespace ck {
 
+struct BuiltKernel;
+
 /// What the regions of a function's kernels share.
 struct Host {
   explicit Host(const mlir::ImplicitLocOpBuilder &builder) : builder(builder) {}
@@ -16,9 +18,14 @@ struct Host {
   /// Adds views and sizes to the function.
   mlir::ImplicitLocOpBuilder builder;
   Shapes shapes;
-  /// A view of each tensor that is in memory.
+  /// A view of each tensor that is in memory, and of each index that is in a table.
   llvm::DenseMap<mlir::Value, mlir::Value> stored;
 
+  /// Takes a kernel that has to run before the one that is being built.
+  std::function<mlir::LogicalResult(const mlir::FailureOr<BuiltKernel> &)> record;
+
+  /// A view of a new buffer in the workspace.
+  mlir::Value allocate(const Shape &shape, mlir::Type element);
   /// A view of a memref, through any slices and reshapes.
   mlir::Value viewOfMemRef(mlir::Value memref);
 };

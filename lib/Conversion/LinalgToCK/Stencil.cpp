@@ -31,7 +31,7 @@ public:
   Stencil(Host &host, linalg::LinalgOp op, ArrayRef<Member> members, ArrayRef<Spread> spreads)
       : host(host), op(op), members(members), spreads(spreads), kernel(host) {}
 
-  FailureOr<BuiltKernel> build(StringRef name) {
+  FailureOr<BuiltKernel> build() {
     const Member &stored = *llvm::find_if(members, [](const Member &m) { return m.buffer; });
     Value output = stored.access.apply(host.builder, stored.buffer);
     LoopGroups groups = LoopGroups::ofStencil(op, loops, output);
@@ -51,7 +51,7 @@ public:
       if (failed(kernel.output(members, result, guarded(access, everyLoop(), loops))))
         return failure();
     LoopNest nest = kernel.nest(points, groups);
-    return kernel.finish(name, nest);
+    return kernel.finish(nest);
   }
 
 private:
@@ -177,7 +177,7 @@ private:
 
 } // namespace
 
-FailureOr<BuiltKernel> ck::buildStencil(Host &host, StringRef name, linalg::LinalgOp op,
-                                        ArrayRef<Member> members, ArrayRef<Spread> spreads) {
-  return Stencil(host, op, members, spreads).build(name);
+FailureOr<BuiltKernel> ck::buildStencil(Host &host, linalg::LinalgOp op, ArrayRef<Member> members,
+                                        ArrayRef<Spread> spreads) {
+  return Stencil(host, op, members, spreads).build();
 }

@@ -17,8 +17,8 @@ inline constexpr int64_t mostTaps = 81;
 bool canUnroll(mlir::linalg::LinalgOp op, const Shape &loops);
 
 /// A body that `ReductionBody` does not match runs in the order of the loops.
-mlir::FailureOr<BuiltKernel> buildStencil(Host &host, llvm::StringRef name,
-                                          mlir::linalg::LinalgOp op, llvm::ArrayRef<Member> members,
+mlir::FailureOr<BuiltKernel> buildStencil(Host &host, mlir::linalg::LinalgOp op,
+                                          llvm::ArrayRef<Member> members,
                                           llvm::ArrayRef<Spread> spreads);
 
 } // namespace ck

@@ -1,0 +1,69 @@
+#include "Tables.h"
+#include "Assembly.h"
+
+#include "mlir/Analysis/SliceAnalysis.h"
+#include "mlir/IR/Matchers.h"
+
+using namespace mlir;
+using namespace ck;
+
+static bool isNeverNegative(Attribute entries) {
+  if (auto dense = dyn_cast<DenseIntElementsAttr>(entries))
+    return llvm::none_of(dense, [](const APInt &entry) { return entry.isNegative(); });
+  auto resource = dyn_cast<DenseI64ResourceElementsAttr>(entries);
+  std::optional<ArrayRef<int64_t>> numbers = resource ? resource.tryGetAsArrayRef() : std::nullopt;
+  return numbers && llvm::all_of(*numbers, [](int64_t entry) { return entry >= 0; });
+}
+
+/// `index` without its cast, and without PyTorch's wrap of negative indices if it has none.
+static Value unwrapped(linalg::LinalgOp op, Value index) {
+  if (auto cast = index.getDefiningOp<arith::IndexCastOp>())
+    index = cast.getIn();
+  auto select = index.getDefiningOp<arith::SelectOp>();
+  auto test = select ? select.getCondition().getDefiningOp<arith::CmpIOp>() : nullptr;
+  auto argument = test ? dyn_cast<BlockArgument>(select.getFalseValue()) : nullptr;
+  Attribute entries;
+  if (argument && op && argument.getOwner() == op.getBlock() && test.getLhs() == argument &&
+      test.getPredicate() == arith::CmpIPredicate::slt && isZeroInteger(test.getRhs()) &&
+      matchPattern(op.getMatchingOpOperand(argument)->get(), m_Constant(&entries)) &&
+      isNeverNegative(entries))
+    return argument;
+  return index;
+}
+
+FailureOr<Value> ck::tableOf(Host &host, linalg::LinalgOp op, Value index) {
+  if (Value known = host.stored.lookup(index))
+    return known;
+  if (op && op.getNumReductionLoops() > 0) {
+    SetVector<Operation *> follow;
+    getForwardSlice(op.getRegionOutputArgs()[0], &follow);
+    if (follow.contains(index.getDefiningOp()))
+      return op->emitOpError("is unsupported: it reads at an index that depends on its own result");
+  }
+  Shape loops = op ? host.shapes.loopsOf(op) : Shape();
+  Assembly kernel(host);
+  ScalarRegion &body = kernel.body;
+  FailureOr<Value> value =
+      body.evaluate(op, unwrapped(op, index), everyLoop(loops, index.getContext()));
+  if (failed(value))
+    return failure();
+  Type type = value->getType();
+  for (const ScalarRegion::Leaf &leaf : body.leaves)
+    if (leaf.tensor && leaf.element == *value && (type.isInteger(32) || type.isInteger(64)))
+      return host.stored[index] = leaf.view;
+
+  // The table has only the loops that the index depends on.
+  llvm::SmallBitVector used = op ? loopsUnder(op, index) : llvm::SmallBitVector();
+  auto kept = llvm::to_vector_of<unsigned>(used.set_bits());
+  Shape shape = llvm::map_to_vector<4>(kept, [&](unsigned loop) { return loops[loop]; });
+  Value table = Access()
+                    .embedded(loops, AffineMap::getMultiDimMapWithTargets(loops.size(), kept,
+                                                                          index.getContext()))
+                    .apply(host.builder, host.allocate(shape, body.builder.getI64Type()));
+  kernel.outs.push_back(table);
+  kernel.results.push_back(body.convert(*value, body.builder.getI64Type()));
+  LoopNest nest = kernel.nest(loops, {.n = kept});
+  if (failed(host.record(kernel.finish(nest))))
+    return failure();
+  return host.stored[index] = table;
+}

@@ -1,0 +1,16 @@
+// A `tensor.extract` at an index that depends on data is a view that looks the index up in a table.
+
+#ifndef CK_CONVERSION_LINALGTOCK_TABLES_H
+#define CK_CONVERSION_LINALGTOCK_TABLES_H
+
+#include "ScalarRegion.h"
+
+namespace ck {
+
+/// A view, over the loops of `op`, of the values that `index` takes in its body. They are computed
+/// by a kernel of their own unless they are in memory already. `op` may be null outside any body.
+mlir::FailureOr<mlir::Value> tableOf(Host &host, mlir::linalg::LinalgOp op, mlir::Value index);
+
+} // namespace ck
+
+#endif // CK_CONVERSION_LINALGTOCK_TABLES_H
