@@ -2,7 +2,9 @@
 
 # mypy: disable-error-code="no-untyped-call"
 
+import copy
 import operator
+import warnings
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any
 
@@ -16,8 +18,9 @@ from torch.fx.passes.infra.partitioner import CapabilityBasedPartitioner
 from torch.fx.passes.operator_support import create_op_support
 from torch.utils import _pytree as pytree
 
+import ck_mlir
 from ck_mlir.torch._attention import attention
-from ck_mlir.torch._graph import Graph, decompositions
+from ck_mlir.torch._graph import Graph, decompositions, placed
 
 aten = torch.ops.aten
 
@@ -73,9 +76,9 @@ def _separate_returned_views(graph: torch.fx.Graph) -> None:
             return node
         base = separate(node.all_input_nodes[0])
         with graph.inserting_before(output):
-            copy = graph.node_copy(node, lambda _: base)
-        copy.meta["returned_view"] = True
-        return copy
+            again = graph.node_copy(node, lambda _: base)
+        again.meta["returned_view"] = True
+        return again
 
     output = graph.output_node()
     output.args = map_arg(output.args, separate)
@@ -96,7 +99,7 @@ class _Part(torch.nn.Module):
         super().__init__()
         self.is_single = isinstance(module.graph.output_node().args[0], Node)
         examples = [node.meta["val"] for node in module.graph.find_nodes(op="placeholder")]
-        self.compiled = Graph(module, examples, options)
+        self.compiled = Graph(GraphModule(module, copy.deepcopy(module.graph)), examples, options)
 
     def forward(self, *inputs: torch.Tensor) -> Any:
         results = self.compiled(inputs)
@@ -122,7 +125,11 @@ def _specialize(
     module = partitioner.fuse_partitions(parts)
     for name, part in list(module.named_children()):
         if name.startswith("fused_") and isinstance(part, GraphModule):
-            setattr(module, name, _Part(part, options))
+            try:
+                setattr(module, name, _Part(part, options))
+            except ck_mlir.CompileError as error:
+                cause = str(error).partition("\n")[0]
+                warnings.warn(f"ck_mlir leaves part of the graph to PyTorch: {cause}", stacklevel=1)
     return _allow_any_strides(module)
 
 
@@ -130,6 +137,8 @@ def backend(
     module: GraphModule, example_inputs: Sequence[Any], *, options: Mapping[str, Any] | None = None
 ) -> Callable[..., Any]:
     """Compiles the forward and the backward graph, each for the sizes that it is called with."""
+    # A bad option is an error, where a graph that we refuse is only a warning.
+    ck_mlir.compile("func.func @check() { return }", **placed(example_inputs, options or {}))
 
     def compile_graph(graph: GraphModule, _: Sequence[Any]) -> Any:
         known: dict[tuple[Any, ...], Callable[..., Any]] = {}

@@ -44,7 +44,7 @@ class Graph:
             if not node.users:
                 graph.erase_node(node)
         self.mlir = _to_linalg(module) if computed else ""
-        self.program = ck_mlir.compile(self.mlir, **_placed(inputs, options)) if computed else None
+        self.program = ck_mlir.compile(self.mlir, **placed(inputs, options)) if computed else None
 
     def __call__(self, inputs: Sequence[Any]) -> list[Any]:
         results = (
@@ -80,7 +80,7 @@ def _to_linalg(module: torch.fx.GraphModule) -> str:
     return str(lowered.operation.get_asm())
 
 
-def _placed(inputs: Sequence[Any], options: Mapping[str, Any]) -> dict[str, Any]:
+def placed(inputs: Sequence[Any], options: Mapping[str, Any]) -> dict[str, Any]:
     """`options`, with the GPU that the inputs are on as the default device and target."""
     gpus = [x.device.index for x in inputs if isinstance(x, torch.Tensor) and x.is_cuda]
     if not torch.version.hip or not torch.cuda.is_available():

@@ -7,10 +7,11 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
+from unittest import TestCase
 
 import ml_dtypes
 import numpy as np
-from numpy.testing import assert_array_equal, assert_raises_regex, assert_warns
+from numpy.testing import assert_array_equal, assert_raises_regex
 
 import ck_mlir
 from ck_mlir import _cache, _native
@@ -111,7 +112,7 @@ def cache():
     ck_mlir.compile(SEVERAL, target="gfx942")
     assert [path.name for path in folder.iterdir()] == ["notes.ck"]
     os.environ["CK_MLIR_CACHE_DIR"] = str(folder / "notes.ck")
-    with assert_warns(UserWarning):
+    with TestCase().assertWarns(UserWarning):
         ck_mlir.compile(SEVERAL, target="gfx942")
 
 

@@ -2,7 +2,7 @@
 
 import copy
 from pathlib import Path
-from unittest import mock
+from unittest import TestCase, mock
 
 import torch
 from numpy.testing import assert_raises_regex
@@ -79,7 +79,7 @@ def kernels_of(function, *arguments):
             atol=2e-3,
             rtol=2e-3,
         )
-    return [len(program.plan["functions"][0]["launches"]) for program in programs]
+    return [len(program.plan["functions"][0]["launches"]) for program in programs[1:]]
 
 
 def pytorch_keeps_what_we_refuse():
@@ -95,6 +95,14 @@ def pytorch_keeps_what_we_refuse():
         ck_mlir.torch.compile(module, x)
 
 
+def a_refused_part_warns_and_a_bad_option_raises():
+    x = torch.rand(8)
+    with TestCase().assertWarns(UserWarning):
+        assert kernels_of(lambda x: torch.special.zeta(x + 2, x), x) == []
+    with assert_raises_regex(Exception, "unknown .*gfx1"):
+        torch.compile(lambda x: x + 1, backend="ck_mlir", options={"target": "gfx1"})(x)
+
+
 def attention_is_one_kernel():
     def function(q, k, v):
         return nn.functional.scaled_dot_product_attention(q, k, v, is_causal=True)
@@ -108,3 +116,4 @@ structure_and_state()
 training_on_changing_sizes()
 pytorch_keeps_what_we_refuse()
 attention_is_one_kernel()
+a_refused_part_warns_and_a_bad_option_raises()
