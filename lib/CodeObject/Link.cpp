@@ -10,13 +10,16 @@
 
 #include "ck/CodeObject/Link.h"
 
+#include "Metadata.h"
+
 #include "ck/CodeObject/CodeObject.h"
 
-#include "llvm/ADT/DenseMap.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Object/ELF.h"
 #include "llvm/Support/Endian.h"
 #include "llvm/Support/MemoryBuffer.h"
+
+#include <map>
 
 using namespace ck;
 using namespace llvm;
@@ -58,36 +61,42 @@ struct Section {
   }
 };
 
+/// Where an input section went.
+struct Placement {
+  size_t section;
+  uint64_t offset;
+};
+
+struct Input {
+  File file;
+  File::Elf_Shdr_Range sections;
+  const Elf::Shdr *symbols = nullptr;
+  std::map<size_t, Placement> placements;
+};
+
 class Linker {
 public:
-  explicit Linker(const File &input) : input(input) {}
-
-  Expected<std::string> run(const LaunchPlan &plan) {
-    if (input.getHeader().e_type != ET_REL || input.getHeader().e_machine != EM_AMDGPU)
-      return createStringError("it is not a relocatable AMDGPU object");
-    if (Error error = input.sections().moveInto(inputSections))
-      return error;
-    if (Error error = collectSections())
-      return error;
-    addPlanNote(printPlan(plan));
+  Expected<std::string> run(ArrayRef<StringRef> relocatables, const LaunchPlan &plan) {
+    declareSections();
+    for (StringRef relocatable : relocatables)
+      if (Error error = add(relocatable))
+        return error;
+    // Loaders read only one such note.
+    addNote("AMDGPU", NT_AMDGPU_METADATA, mergeMetadata(metadata));
+    addNote(planNoteOwner, planNoteType, printPlan(plan));
     // The tables' sizes decide the addresses that their entries hold, so they are built twice.
     for (int pass = 0; pass < 2; ++pass) {
       if (Error error = buildTables())
         return error;
       layOut();
     }
-    if (Error error = relocate())
-      return error;
+    for (const Input &input : inputs)
+      if (Error error = relocate(input))
+        return error;
     return write();
   }
 
 private:
-  /// Where an input section went.
-  struct Placement {
-    size_t section;
-    uint64_t offset;
-  };
-
   enum : size_t {
     None,
     Note,
@@ -112,7 +121,7 @@ private:
     header.sh_entsize = entryBytes;
   }
 
-  Error collectSections() {
+  void declareSections() {
     declare("", SHT_NULL, 0, 0);
     declare(".note", SHT_NOTE, SHF_ALLOC, 4);
     declare(".dynsym", SHT_DYNSYM, SHF_ALLOC, 8, DynStr, sizeof(Elf::Sym));
@@ -126,39 +135,62 @@ private:
     declare(".shstrtab", SHT_STRTAB, 0, 1);
     for (Section &section : sections)
       section.header.sh_name = intern(sections[SectionNames].bytes, section.name);
+  }
 
-    for (auto [index, header] : enumerate(inputSections)) {
+  Error add(StringRef relocatable) {
+    // The ELF reader needs its input aligned.
+    Expected<File> file =
+        File::create(copies.emplace_back(MemoryBuffer::getMemBufferCopy(relocatable))->getBuffer());
+    if (!file)
+      return file.takeError();
+    if (file->getHeader().e_type != ET_REL || file->getHeader().e_machine != EM_AMDGPU)
+      return createStringError("it is not a relocatable AMDGPU object");
+    Input &input = inputs.emplace_back(Input{std::move(*file)});
+    if (Error error = input.file.sections().moveInto(input.sections))
+      return error;
+    for (auto [index, header] : enumerate(input.sections)) {
       if (header.sh_type == SHT_SYMTAB)
-        inputSymbols = &header;
+        input.symbols = &header;
+      if (header.sh_type == SHT_NOTE) {
+        if (Error error = collectMetadata(input.file, header))
+          return error;
+        continue;
+      }
       if (!(header.sh_flags & SHF_ALLOC))
         continue;
       if ((header.sh_flags & SHF_WRITE) && header.sh_size != 0)
         return createStringError("it has writable global data");
-      auto contents = input.getSectionContents(header);
+      auto contents = input.file.getSectionContents(header);
       if (!contents)
         return contents.takeError();
       size_t to = header.sh_flags & SHF_EXECINSTR ? Text : Constants;
-      if (header.sh_type == SHT_NOTE)
-        to = Note;
       Section &section = sections[to];
       section.header.sh_addralign = std::max(section.header.sh_addralign, header.sh_addralign);
       padTo(section.bytes, header.sh_addralign);
-      placements[index] = {to, section.bytes.size()};
+      input.placements[index] = {to, section.bytes.size()};
       section.bytes += toStringRef(*contents);
     }
-    return inputSymbols ? Error::success() : createStringError("it has no symbol table");
+    return input.symbols ? Error::success() : createStringError("it has no symbol table");
   }
 
-  void addPlanNote(StringRef plan) {
+  Error collectMetadata(const File &file, const Elf::Shdr &section) {
+    Error status = Error::success();
+    for (const Elf::Note &note : file.notes(section, status))
+      if (note.getType() == NT_AMDGPU_METADATA)
+        metadata.push_back(note.getDescAsStringRef(4));
+    return status;
+  }
+
+  void addNote(StringRef owner, uint32_t type, StringRef contents) {
     Elf::Nhdr header{};
-    header.n_namesz = planNoteOwner.size() + 1;
-    header.n_descsz = plan.size();
-    header.n_type = planNoteType;
+    header.n_namesz = owner.size() + 1;
+    header.n_descsz = contents.size();
+    header.n_type = type;
     std::string &bytes = sections[Note].bytes;
     append(bytes, header);
-    intern(bytes, planNoteOwner);
+    intern(bytes, owner);
     padTo(bytes, 4);
-    bytes += plan;
+    bytes += contents;
     padTo(bytes, 4);
   }
 
@@ -167,39 +199,47 @@ private:
   }
 
   Error buildTables() {
-    auto symbols = input.symbols(inputSymbols);
-    if (!symbols)
-      return symbols.takeError();
-    auto names = input.getStringTableForSymtab(*inputSymbols);
-    if (!names)
-      return names.takeError();
-
     for (size_t table : {SymTab, DynSym}) {
       sections[table].bytes.assign(sizeof(Elf::Sym), '\0');
       sections[table].header.sh_info = 1;
       sections[sections[table].header.sh_link].bytes.assign(1, '\0');
     }
     SmallVector<StringRef> exported;
-    for (const Elf::Sym &symbol : *symbols) {
-      if (symbol.getType() == STT_SECTION || !placements.contains(symbol.st_shndx))
-        continue;
-      auto name = symbol.getName(*names);
-      if (!name)
-        return name.takeError();
-      addSymbol(sections[SymTab], *name, symbol);
-      if (symbol.getBinding() != STB_LOCAL && symbol.getVisibility() != STV_HIDDEN) {
-        addSymbol(sections[DynSym], *name, symbol);
-        exported.push_back(*name);
-      }
-    }
+    // Local symbols must come first.
+    for (bool local : {true, false})
+      for (const Input &input : inputs)
+        if (Error error = addSymbols(input, local, exported))
+          return error;
     buildHash(exported);
     buildDynamic();
     return Error::success();
   }
 
-  /// Local symbols come first in the input, as they must here.
-  void addSymbol(Section &table, StringRef name, Elf::Sym symbol) {
-    const Placement &placement = placements.at(symbol.st_shndx);
+  Error addSymbols(const Input &input, bool local, SmallVector<StringRef> &exported) {
+    auto symbols = input.file.symbols(input.symbols);
+    if (!symbols)
+      return symbols.takeError();
+    auto names = input.file.getStringTableForSymtab(*input.symbols);
+    if (!names)
+      return names.takeError();
+    for (const Elf::Sym &symbol : *symbols) {
+      if (symbol.getType() == STT_SECTION || !input.placements.contains(symbol.st_shndx) ||
+          local != (symbol.getBinding() == STB_LOCAL))
+        continue;
+      auto name = symbol.getName(*names);
+      if (!name)
+        return name.takeError();
+      const Placement &placement = input.placements.at(symbol.st_shndx);
+      addSymbol(sections[SymTab], *name, symbol, placement);
+      if (!local && symbol.getVisibility() != STV_HIDDEN) {
+        addSymbol(sections[DynSym], *name, symbol, placement);
+        exported.push_back(*name);
+      }
+    }
+    return Error::success();
+  }
+
+  void addSymbol(Section &table, StringRef name, Elf::Sym symbol, const Placement &placement) {
     symbol.st_name = intern(sections[table.header.sh_link].bytes, name);
     symbol.st_shndx = placement.section;
     symbol.st_value += addressOf(placement);
@@ -246,32 +286,32 @@ private:
     }
   }
 
-  Error relocate() {
-    for (const Elf::Shdr &header : inputSections) {
-      if (header.sh_type != SHT_RELA || !placements.contains(header.sh_info))
+  Error relocate(const Input &input) {
+    for (const Elf::Shdr &header : input.sections) {
+      if (header.sh_type != SHT_RELA || !input.placements.contains(header.sh_info))
         continue;
-      auto relocations = input.relas(header);
+      auto relocations = input.file.relas(header);
       if (!relocations)
         return relocations.takeError();
       for (const Elf::Rela &relocation : *relocations)
-        if (Error error = apply(relocation, placements.at(header.sh_info)))
+        if (Error error = apply(input, relocation, input.placements.at(header.sh_info)))
           return error;
     }
     return Error::success();
   }
 
-  Error apply(const Elf::Rela &relocation, Placement place) {
-    auto symbol = input.getEntry<Elf::Sym>(*inputSymbols, relocation.getSymbol(false));
+  Error apply(const Input &input, const Elf::Rela &relocation, Placement place) {
+    auto symbol = input.file.getEntry<Elf::Sym>(*input.symbols, relocation.getSymbol(false));
     if (!symbol)
       return symbol.takeError();
-    if (!placements.contains((*symbol)->st_shndx)) {
-      StringRef names = cantFail(input.getStringTableForSymtab(*inputSymbols));
+    if (!input.placements.contains((*symbol)->st_shndx)) {
+      StringRef names = cantFail(input.file.getStringTableForSymtab(*input.symbols));
       return createStringError("it uses '" +
                                expectedToOptional((*symbol)->getName(names)).value_or("") +
                                "' but does not define it");
     }
     place.offset += relocation.r_offset;
-    uint64_t distance = addressOf(placements.at((*symbol)->st_shndx)) + (*symbol)->st_value +
+    uint64_t distance = addressOf(input.placements.at((*symbol)->st_shndx)) + (*symbol)->st_value +
                         relocation.r_addend - addressOf(place);
 
     uint32_t type = relocation.getType(false);
@@ -284,7 +324,7 @@ private:
       append(patch, support::ulittle32_t(Hi_32(distance)));
     else
       return createStringError("it has the unsupported relocation " +
-                               input.getRelocationTypeName(type));
+                               input.file.getRelocationTypeName(type));
     std::string &bytes = sections[place.section].bytes;
     if (place.offset > bytes.size() || patch.size() > bytes.size() - place.offset)
       return createStringError("a relocation lies outside its section");
@@ -309,7 +349,7 @@ private:
 
   std::string write() const {
     const Elf::Shdr &last = sections.back().header;
-    Elf::Ehdr header = input.getHeader();
+    Elf::Ehdr header = inputs.front().file.getHeader();
     header.e_type = ET_DYN;
     header.e_phoff = sizeof(Elf::Ehdr);
     header.e_phentsize = sizeof(Elf::Phdr);
@@ -334,20 +374,16 @@ private:
     return bytes;
   }
 
-  const File &input;
-  File::Elf_Shdr_Range inputSections;
-  const Elf::Shdr *inputSymbols = nullptr;
-  DenseMap<size_t, Placement> placements;
+  std::vector<std::unique_ptr<MemoryBuffer>> copies;
+  std::vector<Input> inputs;
+  SmallVector<StringRef> metadata;
   std::vector<Section> sections;
 };
 
 } // namespace
 
-Expected<std::string> ck::linkCodeObject(StringRef relocatable, const LaunchPlan &plan) {
-  // The ELF reader needs its input aligned.
-  std::unique_ptr<MemoryBuffer> aligned = MemoryBuffer::getMemBufferCopy(relocatable);
-  Expected<File> input = File::create(aligned->getBuffer());
-  Expected<std::string> output = input ? Linker(*input).run(plan) : input.takeError();
+Expected<std::string> ck::linkCodeObject(ArrayRef<StringRef> relocatables, const LaunchPlan &plan) {
+  Expected<std::string> output = Linker().run(relocatables, plan);
   if (!output)
     return createStringError("cannot link the object file: " + toString(output.takeError()));
   return output;

@@ -1,5 +1,6 @@
 #include "Metadata.h"
 
+#include "llvm/BinaryFormat/MsgPackDocument.h"
 #include "llvm/BinaryFormat/MsgPackReader.h"
 
 using namespace ck;
@@ -128,4 +129,18 @@ private:
 
 Expected<std::vector<KernelMetadata>> ck::parseMetadata(StringRef note) {
   return MetadataReader(note).run();
+}
+
+std::string ck::mergeMetadata(ArrayRef<StringRef> notes) {
+  msgpack::Document document;
+  // For an array, the answer is where the new elements go. Whatever else is there is the same.
+  auto merge = [](msgpack::DocNode *merged, msgpack::DocNode, msgpack::DocNode key) {
+    bool isKernels = key.isString() && key.getString() == "amdhsa.kernels";
+    return isKernels ? static_cast<int>(merged->getArray().size()) : 0;
+  };
+  for (StringRef note : notes)
+    document.readFromBlob(note, /*Multi=*/false, merge);
+  std::string result;
+  document.writeToBlob(result);
+  return result;
 }

@@ -15,6 +15,9 @@ struct KernelMetadata {
 
 llvm::Expected<std::vector<KernelMetadata>> parseMetadata(llvm::StringRef note);
 
+/// One note with the kernels of all these, which LLVM must have written.
+std::string mergeMetadata(llvm::ArrayRef<llvm::StringRef> notes);
+
 } // namespace ck
 
 #endif // CK_LIB_CODEOBJECT_METADATA_H

@@ -1,6 +1,9 @@
 // Runs the whole pipeline. The cost model only estimates registers, so if the allocator has had to
 // spill, the configs are chosen again with more to spare.
 
+#include "CheckInput.h"
+#include "ShareKernels.h"
+
 #include "ck/CodeObject/CodeObject.h"
 #include "ck/Compiler/Compiler.h"
 #include "ck/Dialect/Passes.h"
@@ -26,6 +29,7 @@ void addBackEnd(OpPassManager &passes, const CompileOptions &options, StringRef 
   passes.addPass(createPlaceBarriers());
   passes.addPass(createPlanLaunches());
   passes.addPass(createLowerToLanes());
+  passes.addPass(createShareKernels());
   passes.addPass(createOrder());
   passes.addPass(createCountSteps());
   passes.addPass(createLowerToLLVM());
@@ -56,7 +60,8 @@ private:
   LogicalResult compile(ModuleOp module) {
     OpPassManager front(ModuleOp::getOperationName());
     addFrontEnd(front, options);
-    if (failed(runPipeline(front, module)) || failed(attachSavedConfigs(module)))
+    if (failed(checkInput(module)) || failed(runPipeline(front, module)) ||
+        failed(attachSavedConfigs(module)))
       return failure();
     OwningOpRef<ModuleOp> formed = module.clone();
     bool canChoose =

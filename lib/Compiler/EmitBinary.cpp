@@ -4,6 +4,7 @@
 #include "ck/Dialect/Passes.h"
 
 #include "mlir/Target/LLVMIR/Export.h"
+#include "llvm/Support/ThreadPool.h"
 
 namespace ck {
 #define GEN_PASS_DEF_EMITBINARY
@@ -15,36 +16,108 @@ using namespace ck;
 
 namespace {
 
+/// The same on every machine, so that the code object is too. Each costs a few milliseconds.
+constexpr size_t mostParts = 8;
+
+/// Some of the kernels in LLVM IR, with all that a thread needs to compile them.
+struct Part {
+  llvm::Error translate(gpu::GPUModuleOp kernels, const Chip &chip) {
+    context.setDiscardValueNames(true);
+    module = translateModuleToLLVMIR(kernels, context, "ck", /*disableVerification=*/true);
+    if (!module)
+      return llvm::createStringError(
+          "the kernels are not in LLVM's dialect; run --ck-lower-to-llvm first");
+    if (llvm::Error error = Backend::create(chip).moveInto(backend))
+      return error;
+    backend->prepare(*module);
+    return llvm::Error::success();
+  }
+
+  llvm::LLVMContext context;
+  std::unique_ptr<llvm::Module> module;
+  std::optional<Backend> backend;
+  std::optional<llvm::Expected<std::string>> object;
+};
+
+/// Moves the functions into modules of about equal size, each with the globals that it uses.
+SmallVector<OwningOpRef<gpu::GPUModuleOp>> split(gpu::GPUModuleOp kernels) {
+  auto functions = llvm::to_vector(kernels.getOps<LLVM::LLVMFuncOp>());
+  SmallVector<OwningOpRef<gpu::GPUModuleOp>> modules;
+  SmallVector<size_t> sizes(std::min(functions.size(), mostParts));
+  OpBuilder builder(kernels.getContext());
+  for (size_t i = 0; i < sizes.size(); ++i)
+    modules.emplace_back(gpu::GPUModuleOp::create(builder, kernels.getLoc(), kernels.getName()));
+  SymbolTable symbols(kernels);
+  for (LLVM::LLVMFuncOp function : functions) {
+    size_t *smallest = llvm::min_element(sizes);
+    gpu::GPUModuleOp module = *modules[smallest - sizes.begin()];
+    function->moveBefore(module.getBody(), module.getBody()->end());
+    function.walk([&](Operation *op) {
+      ++*smallest;
+      if (auto address = dyn_cast<LLVM::AddressOfOp>(op);
+          address && !module.lookupSymbol(address.getGlobalName()))
+        module.getBody()->push_front(symbols.lookup(address.getGlobalName())->clone());
+    });
+  }
+  return modules;
+}
+
+llvm::Expected<std::string> compileAndLink(gpu::GPUModuleOp kernels, const Chip &chip,
+                                           const LaunchPlan &plan) {
+  // MLIR's context may be for one thread only, so the translation is not among the parallel work.
+  std::deque<Part> parts;
+  if (llvm::hasNItemsOrLess(kernels.getOps<LLVM::LLVMFuncOp>(), 1)) {
+    if (llvm::Error error = parts.emplace_back().translate(kernels, chip))
+      return error;
+  } else {
+    for (const OwningOpRef<gpu::GPUModuleOp> &module : split(kernels))
+      if (llvm::Error error = parts.emplace_back().translate(*module, chip))
+        return error;
+  }
+  auto compile = [](Part &part) {
+    part.object = part.backend->emit(*part.module, llvm::CodeGenFileType::ObjectFile);
+  };
+  if (parts.size() == 1) {
+    compile(parts.front());
+  } else {
+    // Not LLVM's global pool, whose threads a process that has forked would wait for in vain.
+    llvm::DefaultThreadPool threads;
+    for (Part &part : parts)
+      threads.async(compile, std::ref(part));
+    threads.wait();
+  }
+
+  llvm::Error errors = llvm::Error::success();
+  SmallVector<StringRef> objects;
+  for (Part &part : parts) {
+    if (*part.object)
+      objects.push_back(**part.object);
+    errors = joinErrors(std::move(errors), part.object->takeError());
+  }
+  if (errors)
+    return errors;
+  return linkCodeObject(objects, plan);
+}
+
 struct EmitBinary : ck::impl::EmitBinaryBase<EmitBinary> {
   using Base::Base;
 
   llvm::Expected<std::string> serialize(gpu::GPUModuleOp kernels, const Chip &chip) {
-    llvm::LLVMContext context;
-    context.setDiscardValueNames(true);
-    std::unique_ptr<llvm::Module> module =
-        translateModuleToLLVMIR(kernels, context, "ck", /*disableVerification=*/true);
-    if (!module)
-      return llvm::createStringError(
-          "the kernels are not in LLVM's dialect; run --ck-lower-to-llvm first");
-    llvm::Expected<Backend> backend = Backend::create(chip);
-    if (!backend)
-      return backend.takeError();
-    backend->prepare(*module);
-    if (format == "llvm")
-      return llvm::formatv("{0}", *module).str();
-    if (format == "asm")
-      return backend->emit(*module, llvm::CodeGenFileType::AssemblyFile);
+    if (format == "llvm" || format == "asm") {
+      Part all;
+      if (llvm::Error error = all.translate(kernels, chip))
+        return error;
+      if (format == "llvm")
+        return llvm::formatv("{0}", *all.module).str();
+      return all.backend->emit(*all.module, llvm::CodeGenFileType::AssemblyFile);
+    }
     if (format != "hsaco")
       return llvm::createStringError("the format must be hsaco, asm or llvm");
-
     auto text = getOperation()->getAttrOfType<StringAttr>(planAttrName);
     if (!text)
       return llvm::createStringError("the module has no launch plan; run --ck-plan-launches first");
     llvm::Expected<LaunchPlan> plan = parsePlan(text);
-    if (!plan)
-      return plan.takeError();
-    llvm::Expected<std::string> object = backend->emit(*module, llvm::CodeGenFileType::ObjectFile);
-    return object ? linkCodeObject(*object, *plan) : object.takeError();
+    return plan ? compileAndLink(kernels, chip, *plan) : plan.takeError();
   }
 
   void runOnOperation() override {

@@ -1,6 +1,7 @@
 // Reads the host side of each function, its sizes, checks and launches, into a launch plan.
 
 #include "HostScalars.h"
+#include "Workspace.h"
 
 #include "ck/Schedule/KernelSetup.h"
 
@@ -20,8 +21,6 @@ namespace {
 
 using enum Expr::Kind;
 
-constexpr int64_t workspaceAlignment = 256;
-
 Expr number(int64_t value) { return Expr::constant(value); }
 
 std::string elementOf(Value value) { return llvm::formatv("{0}", getElementTypeOrSelf(value)); }
@@ -40,8 +39,9 @@ public:
         return failure();
       plan.arguments.push_back(describeArgument(argument));
     }
-    if (failed(layOutWorkspace()) || failed(describeResults()) || !scalars.isValid() ||
-        failed(visit(function.front(), number(1))) || !scalars.isValid())
+    if (failed(checkBuffers()) || failed(describeResults()) || !scalars.isValid() ||
+        failed(layOutWorkspace()) || failed(visit(function.front(), number(1))) ||
+        !scalars.isValid())
       return failure();
     return plan;
   }
@@ -106,9 +106,8 @@ private:
     return parameter;
   }
 
-  LogicalResult layOutWorkspace() {
-    auto buffers = opsUnder<memref::AllocOp>(function);
-    for (memref::AllocOp buffer : buffers) {
+  LogicalResult checkBuffers() {
+    for (memref::AllocOp buffer : opsUnder<memref::AllocOp>(function)) {
       if (failed(checkType(buffer.getLoc(), buffer.getType())))
         return failure();
       limitPacked(buffer, "a result");
@@ -117,27 +116,34 @@ private:
       if (buffer->hasAttr(zeroedAttrName) && !buffer.getType().hasStaticShape())
         return buffer.emitOpError() << "needs a static shape to be " << zeroedAttrName;
     }
-    // Static buffers go first, so that their offsets are plain numbers.
-    std::ranges::stable_partition(
-        buffers, [](memref::AllocOp buffer) { return buffer.getType().hasStaticShape(); });
-    SmallVector<Expr, 0> parts{number(0)};
-    for (bool zeroed : {true, false}) {
-      for (memref::AllocOp buffer : buffers) {
-        if (buffer->hasAttr(zeroedAttrName) != zeroed || resultOf(buffer))
-          continue;
-        Expr bytes = number(bytesOf(buffer.getType().getElementType()));
-        for (const Expr &size : scalars.shapeOf(buffer))
-          bytes = combine(Mul, bytes, size);
-        offsets[buffer] = plan.workspaceBytes;
-        Expr unit = number(workspaceAlignment);
-        parts.push_back(combine(Mul, combine(CeilDiv, bytes, unit), unit));
-        plan.workspaceBytes = combineAll(Add, parts);
-        if (plan.workspaceBytes.kind == Constant)
-          parts = {plan.workspaceBytes};
-      }
-      if (zeroed)
-        plan.counterBytes = plan.workspaceBytes.value;
+    return success();
+  }
+
+  LogicalResult layOutWorkspace() {
+    auto buffers = opsUnder<memref::AllocOp>(function);
+    llvm::erase_if(buffers, [](memref::AllocOp buffer) { return resultOf(buffer).has_value(); });
+    DenseMap<Value, std::pair<size_t, size_t>> lives;
+    for (auto [index, kernel] : llvm::enumerate(opsUnder<KernelOp>(function))) {
+      FailureOr<KernelInputs> inputs = KernelInputs::of(kernel);
+      if (failed(inputs))
+        return failure();
+      for (Value memref : inputs->pointers)
+        lives.try_emplace(memref, index, index).first->second.second = index;
+      inputsOf[kernel] = std::move(*inputs);
     }
+    SmallVector<WorkspaceBuffer, 0> needs;
+    for (memref::AllocOp buffer : buffers) {
+      Expr bytes = number(bytesOf(buffer.getType().getElementType()));
+      for (const Expr &size : scalars.shapeOf(buffer))
+        bytes = combine(Mul, bytes, size);
+      auto [first, last] = lives.lookup(buffer);
+      needs.push_back({bytes, buffer->hasAttr(zeroedAttrName), first, last});
+    }
+    Workspace workspace(needs);
+    for (auto [buffer, offset] : llvm::zip_equal(buffers, workspace.offsets))
+      offsets[buffer] = offset;
+    plan.counterBytes = workspace.counterBytes;
+    plan.workspaceBytes = workspace.bytes;
     return success();
   }
 
@@ -164,9 +170,9 @@ private:
 
   LogicalResult launch(KernelOp kernel, const Expr &when) {
     FailureOr<KernelSetup> setup = KernelSetup::of(kernel);
-    FailureOr<KernelInputs> inputs = KernelInputs::of(kernel);
-    if (failed(setup) || failed(inputs))
+    if (failed(setup))
       return failure();
+    const KernelInputs &inputs = inputsOf[kernel];
     if (kernel.getGrid().size() != 1)
       return kernel.emitOpError("has a grid of several dimensions; run --ck-partition first");
     kernel.setName(claimSymbol(kernel.getName()));
@@ -175,7 +181,7 @@ private:
                   .grid = {scalars.of(kernel.getGrid()[0]), number(1), number(1)},
                   .block = {setup->threads(), 1, 1},
                   .operationType = "f32"};
-    for (Value memref : inputs->pointers) {
+    for (Value memref : inputs.pointers) {
       if (BlockArgument argument = argumentOf(memref))
         launch.arguments.push_back(
             {KernelArgument::Kind::Argument, number(argument.getArgNumber())});
@@ -184,7 +190,7 @@ private:
       else
         launch.arguments.push_back({KernelArgument::Kind::Workspace, offsets[memref]});
     }
-    for (const Unknown &word : inputs->words)
+    for (const Unknown &word : inputs.words)
       launch.arguments.push_back({KernelArgument::Kind::Word, HostScalars::of(word)});
     if (!kernel.getWork().empty())
       std::tie(launch.operations, launch.bytes) =
@@ -235,6 +241,7 @@ private:
   func::FuncOp function;
   llvm::StringSet<> &symbols;
   FunctionPlan plan;
+  DenseMap<Operation *, KernelInputs> inputsOf;
   DenseMap<Value, Expr> offsets;
   HostScalars scalars;
 };

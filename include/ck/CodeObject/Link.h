@@ -1,4 +1,4 @@
-// Turns the back end's relocatable object into a loadable code object.
+// Turns the back end's relocatable objects into a loadable code object.
 
 #ifndef CK_CODEOBJECT_LINK_H
 #define CK_CODEOBJECT_LINK_H
@@ -9,7 +9,9 @@ namespace ck {
 
 /// Writes the shared object that the ROCm loader expects, with `plan` in an ELF note. Safe to call
 /// from several threads, and touches no global state of LLVM, neither of which holds for lld.
-llvm::Expected<std::string> linkCodeObject(llvm::StringRef relocatable, const LaunchPlan &plan);
+/// There must be at least one object, and none may use a symbol of another.
+llvm::Expected<std::string> linkCodeObject(llvm::ArrayRef<llvm::StringRef> relocatables,
+                                           const LaunchPlan &plan);
 
 } // namespace ck
 

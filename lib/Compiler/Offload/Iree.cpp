@@ -147,7 +147,7 @@ private:
             sizes};
   }
 
-  /// A binding has no offset, so each part of the workspace is a tensor, up to the next part.
+  /// A binding has no offset, so each part of the workspace is a tensor, as long as it could be.
   Buffer &workspaceAt(const Expr &offset) {
     Buffer &part = workspace[printExpr(offset)];
     if (part.tensor)
@@ -156,16 +156,8 @@ private:
       auto type = RankedTensorType::get(plan.counterBytes - offset.value, builder.getI8Type());
       return part = {arith::ConstantOp::create(builder, builder.getZeroAttr(type))};
     }
-    Value start = expressions.of(offset), end = expressions.of(plan.workspaceBytes);
-    for (const Launch &launch : plan.launches)
-      for (const KernelArgument &argument : launch.arguments)
-        if (argument.kind == Kind::Workspace) {
-          Value other = expressions.of(argument.value);
-          end = expressions.select(expressions.compare(arith::CmpIPredicate::sgt, other, start),
-                                   builder.createOrFold<arith::MinSIOp>(end, other), end);
-        }
-    auto [shape, sizes] =
-        decomposeMixedValues(getAsOpFoldResult(builder.createOrFold<arith::SubIOp>(end, start)));
+    auto [shape, sizes] = decomposeMixedValues(getAsOpFoldResult(
+        expressions.of({.kind = Expr::Kind::Sub, .operands = {plan.workspaceBytes, offset}})));
     return part = allocate(RankedTensorType::get(shape, builder.getI8Type()), sizes);
   }
 
