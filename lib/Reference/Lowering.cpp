@@ -4,8 +4,12 @@
 
 #include "ck/Dialect/CK.h"
 
+#include "mlir/Conversion/LLVMCommon/TypeConverter.h"
+#include "mlir/Conversion/MathToLLVM/MathToLLVM.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/Linalg/Transforms/Transforms.h"
 #include "mlir/Dialect/Linalg/Utils/Utils.h"
+#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/InitAllDialects.h"
@@ -13,6 +17,7 @@
 #include "mlir/InitAllPasses.h"
 #include "mlir/Pass/PassManager.h"
 #include "mlir/Pass/PassRegistry.h"
+#include "mlir/Transforms/DialectConversion.h"
 
 using namespace ck;
 using namespace mlir;
@@ -130,9 +135,26 @@ static void orderLoops(RewriterBase &rewriter, linalg::GenericOp op) {
     (void)linalg::interchangeGenericOp(rewriter, op, order);
 }
 
+/// The pass that calls the C library refuses these, and LLVM's versions of the others are too
+/// rough.
+static LogicalResult lowerIntegerMath(ModuleOp module) {
+  LLVMTypeConverter types(module.getContext());
+  RewritePatternSet patterns(module.getContext());
+  populateMathToLLVMConversionPatterns(types, patterns);
+  ConversionTarget target(*module.getContext());
+  target.markUnknownOpDynamicallyLegal([](Operation *op) {
+    return !isa<math::AbsIOp, math::CountLeadingZerosOp, math::CountTrailingZerosOp, math::CtPopOp>(
+        op);
+  });
+  return applyPartialConversion(module, target, std::move(patterns));
+}
+
 LogicalResult reference::lowerToLLVM(ModuleOp module) {
   IRRewriter rewriter(module.getContext());
   module.walk([&](linalg::GenericOp op) { orderLoops(rewriter, op); });
+  module.getContext()->loadDialect<LLVM::LLVMDialect>();
+  if (failed(lowerIntegerMath(module)))
+    return failure();
   // The C library has no rsqrt and no clamp.
   return runPasses(module, "convert-linalg-to-loops,expand-strided-metadata,lower-affine,"
                            "func.func(math-expand-ops{ops=rsqrt,clampf},arith-expand),"
