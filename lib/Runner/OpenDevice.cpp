@@ -4,6 +4,7 @@
 #include "ck/CodeObject/CodeObject.h"
 
 #include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/FormatVariadic.h"
 
 using namespace ck;
 using namespace llvm;
@@ -55,4 +56,16 @@ Expected<OpenedDevice> ck::openDevice(StringRef file, const RunOptions &options,
       return createStringError(cause + remedy);
   }
   return openSimulator(members->front().codeObject, options.simulator);
+}
+
+Error ck::checkSimulatedWork(const Call &call, const RunOptions &options) {
+  double operations = 0, limit = static_cast<double>(options.simulatedOperationLimit);
+  for (const CallLaunch &launch : call.launches)
+    operations += static_cast<double>(launch.operations);
+  if (limit == 0 || operations <= limit || options.simulator.lastWorkgroups != 0)
+    return Error::success();
+  return createStringError(
+      formatv("the call takes {0:e1} operations, past the simulator's limit of "
+              "{1:e1}; it can still be profiled",
+              operations, limit));
 }

@@ -7,38 +7,51 @@
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/SmallVectorExtras.h"
 #include "llvm/Support/FileSystem.h"
-#include "llvm/Support/ToolOutputFile.h"
-
-#include <list>
 
 using namespace ck;
 using namespace llvm;
 
 namespace {
 
-/// Files that are removed again unless all of them are written.
+/// Files that take their names only once all of them are written.
 class OutputFiles {
 public:
+  ~OutputFiles() {
+    for (auto &[path, file] : files)
+      consumeError(file.discard());
+  }
+
   Error write(StringRef path, function_ref<Error(raw_ostream &)> print) {
     std::error_code status;
-    raw_fd_ostream &out = files.emplace_back(path, status, sys::fs::OF_None).os();
+    std::optional<raw_fd_ostream> out;
+    // A device or a pipe cannot be replaced, and a link should not be.
+    if (path == "-" || (sys::fs::exists(path) && !sys::fs::is_regular_file(path)) ||
+        sys::fs::is_symlink_file(path)) {
+      out.emplace(path, status);
+    } else if (auto file = sys::fs::TempFile::create(path + ".%%%%%%.tmp")) {
+      out.emplace(files.emplace_back(path, std::move(*file)).second.FD, /*shouldClose=*/false);
+    } else {
+      status = errorToErrorCode(file.takeError());
+    }
     if (status)
       return createFileError(path, status);
-    Error error = print(out);
-    out.flush();
-    if (out.has_error())
-      error = joinErrors(std::move(error), createFileError(path, out.error()));
-    out.clear_error();
+    Error error = print(*out);
+    out->flush();
+    if (out->has_error())
+      error = joinErrors(std::move(error), createFileError(path, out->error()));
+    out->clear_error();
     return error;
   }
 
-  void keep() {
-    for (ToolOutputFile &file : files)
-      file.keep();
+  Error keep() {
+    for (auto &[path, file] : files)
+      if (Error error = file.keep(path))
+        return createFileError(path, std::move(error));
+    return Error::success();
   }
 
 private:
-  std::list<ToolOutputFile> files;
+  std::vector<std::pair<std::string, sys::fs::TempFile>> files;
 };
 
 class Runner {
@@ -52,7 +65,8 @@ public:
     for (auto step : {&Runner::execute, &Runner::verify, &Runner::profile, &Runner::save})
       if (Error error = (this->*step)())
         return error;
-    files.keep();
+    if (Error error = files.keep())
+      return error;
     report << profileText;
     return Error::success();
   }
@@ -68,6 +82,9 @@ private:
   Error execute() {
     if (wantsProfile() && !options.verify && job.outputPaths.empty())
       return Error::success();
+    if (Error error = opened.gpu ? Error::success() : checkSimulatedWork(job.call, options))
+      return createStringError(toString(std::move(error)) +
+                               ", or run with --sim-operation-limit=0");
     Device *device = opened.device.get();
     Expected<std::unique_ptr<Module>> module = device->load(opened.codeObject);
     if (!module)

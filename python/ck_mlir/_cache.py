@@ -8,12 +8,12 @@ import contextlib
 import hashlib
 import os
 import re
-import tempfile
 import warnings
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from ck_mlir import _native
+from ck_mlir._files import write_whole
 
 _MOST_BYTES = 1 << 30
 _HASH_BYTES = hashlib.sha256().digest_size
@@ -50,9 +50,7 @@ def _hash(data: bytes) -> bytes:
 
 def _store(path: Path, entry: bytes) -> None:
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
-        Path(scratch, "entry").write_bytes(entry)
-        Path(scratch, "entry").replace(path)
+    write_whole(path, entry)
     # Looking at every entry each time would slow down a large cache.
     if int(path.name[:2], 16) < 8 or len(entry) > _MOST_BYTES >> 8:
         _trim(path.parent)

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from ck_mlir import _native
+from ck_mlir._files import write_whole
 from ck_mlir._source import Config, Request, Source
 
 # `_host` is imported where it is needed, so that the tools start without NumPy.
@@ -107,7 +108,7 @@ class Program:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes what `load`, `ck-run` and the C API read."""
-        Path(path).write_bytes(self.code_object)
+        write_whole(path, self.code_object)
 
 
 def compile(

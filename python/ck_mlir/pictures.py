@@ -2,9 +2,9 @@
 
 import dataclasses
 import os
-from pathlib import Path
 
 from ck_mlir import _native
+from ck_mlir._files import write_whole
 from ck_mlir._source import Config, Request, Source
 
 
@@ -16,7 +16,7 @@ class Picture:
         return self.svg
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        Path(path).write_text(self.svg, encoding="utf-8")
+        write_whole(path, self.svg.encode())
 
 
 def distribution(attribute: str) -> Picture:

@@ -120,6 +120,13 @@ void Function::addArray(Operands &operands, size_t index, nb::handle object) con
     operands.imported.push_back(std::move(borrowed.imported));
 }
 
+Call Function::bindAnew(std::vector<ArgumentValues> values) const {
+  Call call = check(bindCall(plan, std::move(values)));
+  if (!loaded.device.gpu)
+    check(checkSimulatedWork(call, {}));
+  return call;
+}
+
 std::shared_ptr<const Call> Function::bind(ArrayRef<int64_t> key) {
   llvm::hash_code hash = llvm::hash_value(key);
   if (auto found = calls.find(hash); found != calls.end() && ArrayRef(found->second.first) == key)
@@ -137,7 +144,7 @@ std::shared_ptr<const Call> Function::bind(ArrayRef<int64_t> key) {
       rest = rest.drop_front(count);
     }
   }
-  auto call = std::make_shared<const Call>(check(bindCall(plan, std::move(values))));
+  auto call = std::make_shared<const Call>(bindAnew(std::move(values)));
   if (calls.size() >= mostCalls)
     calls.erase(calls.begin());
   calls[hash] = {key, call};
@@ -235,7 +242,7 @@ std::vector<Array> Function::callOnHost(const nb::list &arguments) {
     if (llvm::Error error = convert(std::move(given), types[index]).moveInto(inputs[index]))
       throwTypeError(describe(index) + ": " + toString(std::move(error)));
   }
-  Call call = check(bindCall(plan, std::move(values)));
+  Call call = bindAnew(std::move(values));
 
   nb::gil_scoped_release unlocked;
   auto staged =

@@ -43,6 +43,7 @@ private:
   std::string describe(size_t index) const;
   int64_t scalarOf(size_t index, nb::handle value);
   void addArray(Operands &operands, size_t index, nb::handle object) const;
+  Call bindAnew(std::vector<ArgumentValues> values) const;
   std::shared_ptr<const Call> bind(llvm::ArrayRef<int64_t> key);
   DeviceAddress workspaceFor(const Call &call, void *stream);
 

@@ -1,6 +1,7 @@
 // Compiles a file of linalg, or of tile programs, to an AMDGPU code object.
 
 #include "../common/CompileFlags.h"
+#include "../common/Output.h"
 #include "../common/Tools.h"
 
 #include "llvm/Support/Error.h"
@@ -48,8 +49,5 @@ int ck::compileMain(int argc, char **argv) {
   FailureOr<std::string> result = compile(source.get(), flags.options(), emit);
   if (failed(result))
     return 1;
-  return report(writeToOutput(output.empty() ? "-" : output.getValue(), [&](raw_ostream &stream) {
-    stream << *result;
-    return Error::success();
-  }));
+  return report(writeOutput(output.empty() ? "-" : output.getValue(), *result));
 }

@@ -1,6 +1,7 @@
 // Draws a distribution, an LDS layout or a partition as SVG. docs/pictures.md has examples.
 
 #include "../common/CompileFlags.h"
+#include "../common/Output.h"
 #include "../common/Tools.h"
 
 #include "ck/Pictures/Pictures.h"
@@ -55,10 +56,7 @@ int ck::drawMain(int argc, char **argv) {
   cl::HideUnrelatedOptions(flags.compile.category);
   cl::ParseCommandLineOptions(argc, argv, "Draws layouts and partitions as SVG\n");
   Expected<std::string> picture = draw(flags);
-  Error error = !picture ? picture.takeError() : writeToOutput(flags.output, [&](raw_ostream &out) {
-    out << *picture;
-    return Error::success();
-  });
+  Error error = picture ? writeOutput(flags.output, *picture) : picture.takeError();
   if (!error)
     return 0;
   WithColor::error(errs(), "ck-draw") << toString(std::move(error)) << "\n";

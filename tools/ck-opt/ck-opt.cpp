@@ -1,5 +1,6 @@
 // Runs the compiler's passes, alone or as --ck-compile, on MLIR.
 
+#include "../common/Output.h"
 #include "../common/Tools.h"
 
 #include "ck/Compiler/Source.h"
@@ -8,7 +9,6 @@
 #include "mlir/Tools/mlir-opt/MlirOptMain.h"
 #include "mlir/Transforms/Passes.h"
 #include "llvm/Support/InitLLVM.h"
-#include "llvm/Support/ToolOutputFile.h"
 #include "llvm/Support/WithColor.h"
 
 using namespace mlir;
@@ -27,15 +27,19 @@ int ck::optMain(int argc, char **argv) {
 
   std::string error;
   std::unique_ptr<llvm::MemoryBuffer> input = openInputFile(inputPath, &error);
-  std::unique_ptr<llvm::ToolOutputFile> output =
-      input ? openOutputFile(outputPath, &error) : nullptr;
-  if (!output) {
-    llvm::WithColor::error(llvm::errs(), "ck-opt") << error << "\n";
+  auto report = [](const std::string &message) {
+    llvm::WithColor::error(llvm::errs(), "ck-opt") << message << "\n";
     return 1;
-  }
+  };
+  if (!input)
+    return report(error);
   input = ck::prepareSource(std::move(input));
-  if (!input || failed(MlirOptMain(output->os(), std::move(input), registry, config)))
-    return 1;
-  output->keep();
-  return 0;
+  std::string text;
+  llvm::raw_string_ostream stream(text);
+  bool isDone = input && succeeded(MlirOptMain(stream, std::move(input), registry, config));
+  // With --split-input-file, the parts that did not fail are still of use on a terminal.
+  if (isDone || outputPath == "-")
+    if (llvm::Error failure = ck::writeOutput(outputPath, text))
+      return report(toString(std::move(failure)));
+  return isDone ? 0 : 1;
 }

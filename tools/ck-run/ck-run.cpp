@@ -106,6 +106,9 @@ struct Flags {
   Flag<uint64_t> limit{"sim-instruction-limit", cl::location(options.simulator.instructionLimit),
                        cl::cat(simulator),
                        cl::desc("The most instructions per wave; 0 for any number")};
+  Flag<uint64_t> work{"sim-operation-limit", cl::location(options.simulatedOperationLimit),
+                      cl::cat(simulator),
+                      cl::desc("The most arithmetic operations per call; 0 for any number")};
   Flag<uint64_t> last{"sim-last-workgroups", cl::location(options.simulator.lastWorkgroups),
                       cl::cat(simulator),
                       cl::desc("Run only this many, from the end of each grid")};

@@ -1,6 +1,7 @@
 // Times configs for each matrix product of a file, and saves the best for `ck-compile --configs`.
 
 #include "../common/CompileFlags.h"
+#include "../common/Output.h"
 #include "../common/Tools.h"
 
 #include "ck/Tuner/Tuner.h"
@@ -65,10 +66,7 @@ Error run(const Flags &flags) {
     return entries.takeError();
   for (SavedConfig &entry : *entries)
     saved.set(std::move(entry));
-  return writeToOutput(flags.output, [&](raw_ostream &stream) {
-    stream << saved.str();
-    return Error::success();
-  });
+  return writeOutput(flags.output, saved.str());
 }
 
 } // namespace

@@ -23,6 +23,9 @@ struct OpenedDevice {
 llvm::Expected<OpenedDevice> openDevice(llvm::StringRef file, const RunOptions &options,
                                         llvm::StringRef remedy);
 
+/// Refuses a call that would keep the simulator busy for hours.
+llvm::Error checkSimulatedWork(const Call &call, const RunOptions &options);
+
 } // namespace ck
 
 #endif // CK_RUNNER_OPENDEVICE_H

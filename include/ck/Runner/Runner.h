@@ -61,6 +61,8 @@ struct RunOptions {
   /// HIP's number for the GPU to use, if it is not to be chosen.
   std::optional<int> gpu;
   SimulatorOptions simulator;
+  /// The most arithmetic that a call may ask the simulator to execute; zero for any amount.
+  uint64_t simulatedOperationLimit = uint64_t{1} << 42;
   Verifier verify;
   ProfileOptions profile;
 };

@@ -22,14 +22,15 @@ def attention(
     wide = torch.promote_types(query.dtype, torch.float32)
     scores = query.to(wide) @ key.to(wide).mT
     scores = scores * (1 / math.sqrt(query.size(-1)) if scale is None else scale)
+    hidden = torch.full_like(scores, -math.inf)
     if is_causal:
         rows, columns = (torch.arange(x.size(-2), device=x.device) for x in (query, key))
-        scores = scores.masked_fill(rows[:, None] < columns, -math.inf)
+        scores = scores.where(rows[:, None] >= columns, hidden)
     if attn_mask is None:
         weights = scores.softmax(-1)
     else:
         is_boolean = attn_mask.dtype == torch.bool
-        scores = scores.masked_fill(~attn_mask, -math.inf) if is_boolean else scores + attn_mask
+        scores = scores.where(attn_mask, hidden) if is_boolean else scores + attn_mask
         weights = torch.ops.aten._safe_softmax(scores, -1)
     if dropout_p:
         weights = torch.dropout(weights, dropout_p, True)
