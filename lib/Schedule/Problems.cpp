@@ -92,8 +92,12 @@ static Problem::Operand describeOperand(ValueRange views, Region &region, IndexA
     int64_t run = isStreamed(view, analysis) ? runAlong(view, 2, analysis) : 0;
     operand.bytes += run ? bytes / static_cast<double>(run) : 0;
     // A view of scales says nothing of how the operand is read.
-    if (run > 2)
+    if (run > 2) {
+      operand.scaleBytes += bytes / static_cast<double>(run);
+      operand.scaleLines +=
+          runAlong(view, 1, analysis) == 1 && analysis.viewOf(view).distance(1) > 1;
       continue;
+    }
     for (int dim : {2, 1}) {
       int64_t width = run == 2 && dim == 2 && vectorWidth(view, 1, analysis) == 1
                           ? 8
@@ -144,6 +148,7 @@ Problem ck::describeProblem(FusionOp fusion, IndexAnalysis &analysis) {
                                       std::max<int64_t>(problem.size.m * problem.size.n, 4096)));
   if (fusion.isProduct())
     describeFactors(fusion, problem);
+  problem.isGrouped = fusion->hasAttr(groupEndsAttrName);
   for (auto [count, digit, low, window] : phasesOf(fusion)) {
     int64_t longest = std::max<int64_t>(llvm::divideCeilSigned(window, count), 1);
     problem.size.k = problem.size.k * longest /

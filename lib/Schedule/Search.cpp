@@ -134,7 +134,11 @@ private:
                              : 16;
       int64_t bits =
           llvm::PowerOf2Ceil(std::max(bitsOf(instruction.input), bitsOf(instruction.rhsInput)));
-      for (int64_t bytes : {64, 128, 256, 512}) {
+      for (int64_t bytes : {64, 128, 256, 512, 1024}) {
+        // Weights that are widened take a quarter of that in memory, and their scales far less.
+        if (bytes == 1024 && (problem.scaleBlock || config.tile.m * config.tile.n > 16 * 32 ||
+                              problem.lhs.scaleLines + problem.rhs.scaleLines == 0))
+          break;
         // Half a cache line of k is fetched twice, which only RDNA's slower products can hide.
         if (bytes == 64 && !chip.isRDNA() && (problem.lhs.alongK || problem.rhs.alongK) &&
             problem.size.k * bits > 8 * bytes && instruction.k > 4)
@@ -233,6 +237,10 @@ private:
       keep(predict(problem, chip, config, workgroup));
     };
     auto allows = [&](PartitionKind kind, bool isPromising) {
+      if (problem.isGrouped)
+        return kind == (request.partition == PartitionKind::Persistent
+                            ? request.partition
+                            : PartitionKind::DataParallel);
       return request.has(Key::Partition) ? request.partition == kind : isPromising;
     };
     bool isUneven = tiles % capacity != 0 && tiles < 16 * capacity && trips >= 2;

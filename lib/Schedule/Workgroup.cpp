@@ -31,7 +31,10 @@ struct OperandShape {
 OperandCost costOf(const Problem::Operand &operand, OperandShape shape, const Chip &chip,
                    const MatrixInstruction &instruction, const Config &config) {
   double lanes = chip.waveSize(), waves = config.waves.volume(), depth = config.tile.k;
-  double element = shape.element, loaded = operand.bytes, elements = shape.rows * depth;
+  double element = shape.element,
+         loaded = operand.bytes > operand.scaleBytes ? operand.bytes - operand.scaleBytes
+                                                     : operand.bytes,
+         elements = shape.rows * depth;
   // What a lane holds of a step as instruction operands, copies included.
   double fragments = shape.rows / shape.waves / instruction.m;
   double heldK = depth / config.waves.k / instruction.k * instruction.operandElements();
@@ -48,6 +51,9 @@ OperandCost costOf(const Problem::Operand &operand, OperandShape shape, const Ch
                   std::fmod(elements * element, directBytes * lanes * waves) == 0;
   if (cost.isDirect)
     width = directBytes / element;
+  // An operand that is widened on the way comes in the instruction's runs.
+  bool isNarrow = bypasses && width > 16 / element;
+  width = isNarrow ? 16 / element : width;
   cost.loads = std::ceil(perLane / width);
   // Single elements that a lane reads have one address between them.
   double addresses = cost.addresses = operand.width == 1 && !bypasses ? 1 : cost.loads;
@@ -73,8 +79,13 @@ OperandCost costOf(const Problem::Operand &operand, OperandShape shape, const Ch
   // Elements that are read one by one meet their neighbours' lines in L1.
   cost.requested =
       cost.bytes * lines * (operand.width == 1 ? std::min(1.0, 6 * operand.distinct) : 1);
-  cost.cache = waves * cost.loads * lanes / 64 * (bypasses ? 4 : 1) *
-               (width * loaded > 4 ? 16 : 4 + (operand.width == 1 ? loaded * operand.spacing : 0));
+  cost.requested +=
+      double(operand.scaleLines) * std::min(shape.rows, shape.rowsPresent) * lineBytes;
+  cost.bytes *= loaded > 0 ? operand.bytes / loaded : 1;
+  cost.cache =
+      waves * cost.loads * lanes / 64 * (bypasses ? 4 : 1) *
+      (width * loaded > 4 || isNarrow ? 16
+                                      : 4 + (operand.width == 1 ? loaded * operand.spacing : 0));
   if (bypasses)
     return cost;
 
@@ -154,8 +165,14 @@ WorkgroupModel::WorkgroupModel(const Problem &problem, const Chip &chip,
     int64_t blocks = tile.k / std::gcd(problem.scaleBlock, tile.k / waves.k);
     ldsBytes += (tile.m + tile.n) * blocks * problem.scaleBytes * config.buffers;
     registers += 4 * config.prefetch +
-                 (problem.scaleBytes == 1 ? 2 * fewer + 4 : sums / repeats.n + repeats.n + 24);
-    scaling = problem.scaleBytes == 1 ? 0 : 2.0 * sums * blocks / waves.k;
+                 (problem.scaleBytes == 1
+                      ? 2 * fewer + 4
+                      : sums / repeats.n + repeats.n + 4 * sums / (repeats.m * repeats.n));
+    // Where a wave's columns share a scale, the two scales are multiplied once for each row.
+    bool isShared = llvm::isPowerOf2_64(tile.n);
+    registers += problem.scaleBytes == 1 || isShared ? 0 : 24;
+    registers += problem.scaleBytes > 1 && chip.isRDNA() ? 32 : 0;
+    scaling = problem.scaleBytes == 1 ? 0 : (isShared ? 1.3 : 2) * sums * blocks / waves.k;
   } else if (instruction.form == Form::Xf32 && instruction.k > 8) {
     registers += 8 * fewer + 16;
     scaling = 36.0 * (repeats.m + repeats.n) * repeats.k;
@@ -166,8 +183,8 @@ WorkgroupModel::WorkgroupModel(const Problem &problem, const Chip &chip,
   resident = chip.residentWorkgroups(
       waves.volume(), std::max<int64_t>(registers, chip.isRDNA() ? 192 : 96), ldsBytes);
   // Past 256 registers, the rest can hold only accumulators.
-  if (sums > 256 ||
-      registers - (instruction.unit == MatrixInstruction::Unit::MFMA ? sums : 0) > 256)
+  bool accumulates = instruction.unit == MatrixInstruction::Unit::MFMA && problem.scaleBytes <= 1;
+  if (sums > 256 || registers - (accumulates ? sums : 0) > 256)
     resident = 0;
 
   double slot = chip.isRDNA() ? 1.5 : 4, products = repeats.volume(),

@@ -97,7 +97,7 @@ inline bool canSumBytes(FusionOp fusion) {
 void removeZeroPoints(Factor &lhs, Factor &rhs);
 
 /// Has other kernels transpose the scales that a large product would read across their rows.
-void turnScales(FusionOp fusion, IndexAnalysis &analysis);
+void turnScales(FusionOp fusion, const Chip &chip, IndexAnalysis &analysis);
 
 } // namespace ck
 

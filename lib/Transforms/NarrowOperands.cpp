@@ -222,8 +222,7 @@ private:
                                                 std::min(rhs.runOf(right, 1), longestRun)}));
     finish(lhs, rhs, a.core, b.core, chosen, left, right);
     fusion->setAttr(scaleBlockAttrName, types.getI64IntegerAttr(isNative ? mxBlock : block));
-    if (isNative)
-      turnScales(fusion, analysis);
+    turnScales(fusion, chip, analysis);
     return true;
   }
 

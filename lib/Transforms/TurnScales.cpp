@@ -9,8 +9,9 @@
 using namespace mlir;
 using namespace ck;
 
-/// The uses of a scale that repay a copy, and the multiply-adds that repay a launch.
-static constexpr double leastUses = 1024, leastWork = 5e10;
+/// The uses of a scale that repay a copy, and the multiply-adds on each compute unit that repay a
+/// launch.
+static constexpr double leastUses = 1024, leastWork = 2e8;
 
 /// A view like `view`, which is the same for each `run` k, over a copy whose rows are adjacent.
 static Value turned(FusionOp fusion, Value view, int64_t run, const Twine &name) {
@@ -42,13 +43,13 @@ static Value turned(FusionOp fusion, Value view, int64_t run, const Twine &name)
   return MergeOp::create(host, typeOf(whole), repeated, ArrayRef<int64_t>{1, 1, 2}, ValueRange());
 }
 
-void ck::turnScales(FusionOp fusion, IndexAnalysis &analysis) {
+void ck::turnScales(FusionOp fusion, const Chip &chip, IndexAnalysis &analysis) {
   if (!hasStaticSizes(fusion))
     return;
   auto size = [&](unsigned index) {
     return static_cast<double>(*getConstantIntValue(fusion->getOperand(index)));
   };
-  if (size(0) * size(1) * size(2) * size(3) < leastWork)
+  if (size(0) * size(1) * size(2) * size(3) < leastWork * chip.computeUnits)
     return;
   for (bool isRhs : {false, true})
     for (auto [index, operand] :

@@ -10,7 +10,7 @@ import random
 import sys
 from dataclasses import replace
 
-from products import PIPELINES
+from products import PIPELINES, count_kernels
 from quantized import Operand, check
 
 chip, count = sys.argv[1], int(sys.argv[2])
@@ -82,3 +82,9 @@ for seed in range(int(sys.argv[3]) if len(sys.argv) > 3 else 0, count):
     flags = ["--config", ",".join(config), "--compute-units", str(rng.choice([2, 6, 14]))]
     print(seed, lhs, rhs, (m, n, k), flags, flush=True)
     check(lhs, rhs, chip, (m, n, k), flags, seed)
+
+# Scales that many tiles read are transposed first.
+if chip in ("gfx942", "gfx950"):
+    both = Operand(FP8, scale="f8E8M0FNU", block=(1, 32 if chip == "gfx950" else 128))
+    flags = ["--compute-units", "1"]
+    assert count_kernels(check(both, both, chip, (1030, 520, 384), flags), chip, flags) == 2

@@ -15,6 +15,9 @@ struct Problem {
   struct Operand {
     /// What is read from memory for each element, over all its views.
     double bytes = 2;
+    /// The part of that which is scales, and how many views of them take a line for each row.
+    double scaleBytes = 0;
+    int64_t scaleLines = 0;
     /// Consecutive elements per load, and whether they run along k.
     int64_t width = 8;
     bool alongK = true;
@@ -41,6 +44,8 @@ struct Problem {
   /// The right operand's type, if it is another.
   std::optional<Number> rhsInput;
   bool isSparse = false;
+  /// Whether tiles find their rows on the device. Some then take no step, so none can be shared.
+  bool isGrouped = false;
   /// If the operands come with scales: how many k share one, and its bytes.
   int64_t scaleBlock = 0, scaleBytes = 0;
   Operand lhs, rhs;
