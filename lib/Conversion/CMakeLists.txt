@@ -14,7 +14,7 @@ ck_mlir_library(CKToLanes
   CKToLanes/BufferAccess.cpp CKToLanes/CountSteps.cpp CKToLanes/ExpandMath.cpp CKToLanes/Lane.cpp
   CKToLanes/LaneTile.cpp CKToLanes/LowerBody.cpp CKToLanes/LowerCompute.cpp
   CKToLanes/LowerMemory.cpp CKToLanes/LowerPartials.cpp CKToLanes/LowerToLanes.cpp
-  CKToLanes/LowerToLLVM.cpp CKToLanes/LowerVotes.cpp CKToLanes/ChainOrder.cpp
+  CKToLanes/LowerToLLVM.cpp CKToLanes/LowerVotes.cpp CKToLanes/ChainOrder.cpp CKToLanes/Stretch.cpp
   CKToLanes/Order.cpp CKToLanes/Scalars.cpp CKToLanes/Timeline.cpp
   CKToLanes/ExpandSmallTypes.cpp CKToLanes/LowerProduct.cpp CKToLanes/Multiply.cpp
   CKToLanes/PackedAccess.cpp CKToLanes/SmallNumbers.cpp CKToLanes/Words.cpp

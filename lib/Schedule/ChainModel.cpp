@@ -7,6 +7,9 @@ using Key = Config::Key;
 
 namespace {
 
+/// The estimate may be a little low, and past 256 a wave either spills or is alone on its SIMD.
+constexpr int64_t mostRegisters = 248;
+
 double ceilDiv(double a, double b) { return std::ceil(a / b); }
 
 /// What one step costs a wave and its workgroup, in cycles, and what it takes up.
@@ -14,7 +17,7 @@ struct Step {
   Step(const ChainProblem &problem, const Chip &chip, const MatrixInstruction &instruction,
        const Config &config) {
     double lanes = chip.waveSize(), waves = config.waves.volume(), bytes = bytesOf(problem.input);
-    double rows = config.tile.m / config.waves.m, columns = config.tile.n;
+    double rows = static_cast<double>(config.tile.m) / config.waves.m, columns = config.tile.n;
     for (int64_t head : problem.depths)
       depth += llvm::alignTo(head, instruction.k);
     for (int64_t head : problem.widths)
@@ -30,8 +33,8 @@ struct Step {
     registers = sums + (holdsRows ? rows * depth * density : 0) +
                 scores * (problem.depths.size() + problem.scoreBytes / 4.0 * config.prefetch +
                           (problem.scoreOps > 2 ? 0.25 : 0)) +
-                (isDirect ? 0 : fetched * config.prefetch) + rows / instruction.n * 6 +
-                (chip.generation == Generation::RDNA3 ? 60
+                (isDirect ? 0 : fetched * (config.prefetch + 0.15)) + rows / instruction.n * 6 +
+                (chip.generation == Generation::RDNA3 ? 58
                  : chip.isRDNA()                      ? 52
                                                       : 42) +
                 (sums >= 128 ? 8 : 0);
@@ -49,7 +52,7 @@ struct Step {
         (hasFastMath ? 5 : 8) + problem.scoreOps + (chip.generation == Generation::RDNA3) * 1.5;
     matrix = products * instruction.cycles;
     vector = slot * (scores * perScore + (hasFastMath ? 0 : fetched / 2) +
-                     (problem.isPlain ? 0 : 3 * fetched) + 8 * rows / instruction.n) +
+                     (problem.isPlain ? 0 : 3 * fetched) + 8 * rows / instruction.n + 10) +
              (chip.isRDNA() ? matrix : products * (hasFastMath ? 8 : 4));
     issue = vector +
             slot * (read / 4 * (hasFastMath ? 2.2 : 1.6) + fetched * (isDirect ? 0.8 : 0.9) + 30);
@@ -58,22 +61,28 @@ struct Step {
            fetched / 4 * (isDirect ? lanes / 8 : 1.3 * ldsWriteCycles(chip, 16)));
     cache = waves / chip.computeUnitsPerProcessor() * lanes * 4 / 64 *
             (fetched + scores * problem.scoreBytes / 2.0);
+    // Small instructions leave little room for another wave's arithmetic between them.
+    crowding = !chip.isRDNA() && instruction.cycles <= 16 ? 1.1 : 1;
+    gaps = chip.isRDNA() ? 0 : 90 + (isDirect ? 0 : 2 * fetched);
     exposed = config.buffers == 1 ? 400 : 250;
-    inStep = config.schedule == WaveSchedule::PingPong ? 1 : chip.isRDNA() ? 1.08 : 1.3;
+    // Along a slanted edge, the half that has less to do waits for the other.
+    inStep = config.schedule == WaveSchedule::PingPong ? (problem.isSlanted ? 1.04 : 1)
+             : chip.isRDNA()                           ? 1.08
+                                                       : 1.3;
   }
 
   /// With `perSimd` waves from `groups` workgroups on each SIMD.
   double cycles(double groups, double perSimd) const {
     // The waves take turns at each unit, and one alone has nothing to overlap its phases with.
     double alone = std::max(matrix, issue) + 0.45 * std::min(matrix, issue - vector / 4) + exposed;
-    double busiest =
-        std::max({matrix * perSimd, 1.05 * vector * perSimd, 1.15 * lds * groups, cache * groups});
-    return std::pow(std::pow(busiest, 4) + std::pow(alone, 4), 0.25) *
+    double busiest = std::max({(matrix * crowding + gaps) * perSimd, 1.05 * vector * perSimd,
+                               1.15 * lds * groups, cache * groups});
+    return std::pow(std::pow(busiest, 12) + std::pow(alone, 12), 1.0 / 12) *
            (groups == 1 && perSimd > 1 ? inStep : 1);
   }
 
   double depth = 0, width = 0, sums, registers, ldsBytes;
-  double matrix, vector, issue, lds, cache, exposed;
+  double matrix, vector, issue, lds, cache, exposed, crowding, gaps;
   /// The slowdown when all the waves of a SIMD meet at the same barriers.
   double inStep;
 };
@@ -115,6 +124,8 @@ private:
     return config.tile.m % (instruction.m * config.waves.m) == 0 &&
            config.tile.n % std::max(instruction.n, instruction.k) == 0 &&
            llvm::isPowerOf2_64(config.tile.n) && problem.pageSize % config.tile.n == 0 &&
+           (request.has(Key::Tile) || request.has(Key::Waves) || config.tile.m == instruction.m ||
+            config.tile.m < 2 * problem.rows) &&
            (isMatrix || config.waves.n == 1) && config.waves.volume() * chip.waveSize() <= 1024 &&
            (request.has(Key::Waves) || config.waves.volume() * chip.waveSize() <= 512) &&
            (!request.has(Key::Waves) || request.waves.k == 1) &&
@@ -152,10 +163,11 @@ private:
     auto registers = static_cast<int64_t>(step.registers) + headroom;
     // An explicit tile may spill.
     if (request.has(Key::Tile) && request.has(Key::Waves))
-      registers = std::min<int64_t>(registers, 256);
-    int64_t resident = registers > 256 ? 0
-                                       : chip.residentWorkgroups(config.waves.volume(), registers,
-                                                                 static_cast<int>(step.ldsBytes));
+      registers = std::min(registers, mostRegisters);
+    int64_t resident = registers > mostRegisters
+                           ? 0
+                           : chip.residentWorkgroups(config.waves.volume(), registers,
+                                                     static_cast<int>(step.ldsBytes));
     if (resident == 0)
       return;
     config.workgroups = request.has(Key::Workgroups) ? request.workgroups : processors * resident;
@@ -181,7 +193,8 @@ private:
           tiles * splits * config.waves.volume() <= processors * Chip::simdsPerProcessor)
         config.schedule = WaveSchedule::Intrawave;
       prediction.registers = registers;
-      if (!best || prediction.microseconds < best->prediction.microseconds)
+      // The likelier configs come first, and the model cannot tell apart those that are this close.
+      if (!best || prediction.microseconds < 0.993 * best->prediction.microseconds)
         best = {config, prediction};
     }
   }
@@ -192,13 +205,16 @@ private:
     double longest = ceilDiv(trips, splits) * config.unroll(), steps = longest;
     double each = ceilDiv(tiles * splits, processors);
     if (problem.isSlanted && problem.rows > problem.columns / 2) {
-      steps = std::min(longest, (longest + double(config.tile.m) / config.tile.n) / 2);
+      steps = std::min(longest, (longest + static_cast<double>(config.tile.m) / config.tile.n) / 2);
       each = std::max(1.0, tiles * splits / processors);
     }
     auto time = [&](double groups, double count) {
       double perSimd = ceilDiv(groups * waves, Chip::simdsPerProcessor);
-      double ends = 3000 + (chip.isRDNA() ? 2 : 8) * (step.sums * 6 + 200) * perSimd;
-      return groups <= 0 ? 0 : count * step.cycles(groups, perSimd) + ends;
+      double ends = 3000 + (chip.isRDNA() ? 2 : 8) *
+                               (step.sums * (config.lhs == Transport::Bypass ? 8 : 11) + 80) *
+                               std::pow(perSimd, 0.8);
+      // A workgroup that is alone has no other to cover its start and its end, or the next one's.
+      return count * step.cycles(groups, perSimd) + ends + (resident == 1 && each > 1 ? 5000 : 0);
     };
     double rounds = std::floor(each / resident), rest = each - rounds * resident;
     double cycles = std::max(
@@ -213,7 +229,7 @@ private:
 
     double bytes =
         bytesOf(problem.input) * (llvm::sum_of(problem.depths) + llvm::sum_of(problem.widths));
-    double partial = config.tile.m * step.width * 4, merging = 0;
+    double partial = std::min(config.tile.m, problem.rows) * step.width * 4, merging = 0;
     double traffic = problem.batch * bytes * (problem.columns + problem.rows) +
                      (splits > 1 ? tiles * splits * partial : 0);
     // A processor's share of the bandwidth is limited by what it has in flight.
@@ -221,7 +237,10 @@ private:
                                             config.prefetch);
     double memory = std::max(traffic / chip.memory.dramBandwidth,
                              each * steps * config.tile.n * bytes / inFlight *
-                                 (problem.rows > config.tile.m ? 250 : 600));
+                                 (problem.rows > config.tile.m ? 250 : 880));
+    // A workgroup of one wave asks for nothing while it is busy with LDS, which gfx11 reads twice.
+    if (waves == 1 && chip.generation == Generation::RDNA3)
+      memory *= 1.03;
     if (splits > 1)
       merging = (splits > 48 ? 2 : 1) * (2000 + (splits > 48 ? std::sqrt(splits) : splits) *
                                                     (partial / 100 + step.sums * 4));

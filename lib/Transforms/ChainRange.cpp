@@ -9,6 +9,49 @@ using namespace mlir;
 using namespace ck;
 using Predicate = arith::CmpIPredicate;
 
+std::optional<double> ChainTiles::density() {
+  if (band.lower.empty() && band.upper.empty())
+    return op.getStarts().empty() ? std::optional(1) : std::nullopt;
+  std::optional<int64_t> rows = getConstantIntValue(op.getM()),
+                         columns = getConstantIntValue(op.getN());
+  if (!rows || !columns || *rows * *columns == 0 || !op.getStarts().empty())
+    return std::nullopt;
+  // Evenly spaced rows stand for all. The code that is made for them is thrown away.
+  Block scratch;
+  OpBuilder::InsertionGuard guard(builder);
+  builder.setInsertionPointToEnd(&scratch);
+  IndexAnalysis analysis;
+  int64_t samples = std::min<int64_t>(*rows, 16), seen = 0;
+  bool isKnown = true;
+  for (int64_t i = 0; i < samples; ++i) {
+    TileCode code = scoreCode({}, [&](Value view) -> Value {
+      std::optional<int64_t> number = analysis.viewOf(view)
+                                          .resolve({0, (2 * i + 1) * *rows / (2 * samples), 0})
+                                          .offset.asConstant();
+      isKnown &= number && isa<IotaOp>(rootOf(view));
+      Type type = cast<ViewType>(view.getType()).getElementType();
+      return arith::ConstantOp::create(builder, isKnown ? builder.getIntegerAttr(type, *number)
+                                                        : builder.getZeroAttr(type));
+    });
+    auto extreme = [&](ArrayRef<Band::Limit> limits, bool isUpper) {
+      int64_t column = isUpper ? *columns : 0;
+      for (const Band::Limit &limit : limits) {
+        std::optional<int64_t> value = getConstantIntValue(limit.evaluate(builder, code));
+        isKnown &= value.has_value();
+        column =
+            isUpper ? std::min(column, value.value_or(0)) : std::max(column, value.value_or(0));
+      }
+      return std::clamp<int64_t>(column, 0, *columns);
+    };
+    int64_t first = band.prefix.empty() ? 0 : extreme(band.prefix, true);
+    seen += first + std::max<int64_t>(
+                        extreme(band.upper, true) - std::max(extreme(band.lower, false), first), 0);
+  }
+  return isKnown
+             ? std::optional(static_cast<double>(seen) / static_cast<double>(samples * *columns))
+             : std::nullopt;
+}
+
 SmallVector<Value> ChainTiles::work() {
   Scalar bytes(builder, 0);
   SetVector<Operation *> roots;
@@ -21,10 +64,14 @@ SmallVector<Value> ChainTiles::work() {
       size = size * dim;
     bytes = bytes + size;
   }
-  // How much a mask leaves is not known here, and so then no operations are claimed.
-  bool isDense = band.lower.empty() && band.upper.empty() && op.getStarts().empty();
+  // If what a mask leaves is not known, no operations are claimed.
   int64_t perScore = 2 * (llvm::sum_of(op.getDepths()) + llvm::sum_of(op.getWidths()));
-  return {scalar(op.getBatch()) * op.getM() * op.getN() * (isDense ? perScore : 0), bytes};
+  double share = density().value_or(0);
+  Scalar perRow = scalar(op.getN()) * perScore;
+  if (share < 1)
+    perRow =
+        Scalar(builder, std::llround(share * static_cast<double>(perRow.constant().value_or(0))));
+  return {scalar(op.getBatch()) * op.getM() * perRow, bytes};
 }
 
 ChainTiles::ChainTiles(ChainOp op, const KernelSetup &setup)

@@ -49,6 +49,8 @@ public:
 
 private:
   llvm::SmallVector<mlir::Value> work();
+  /// The share of the scores that lie in the band, if it can be known now.
+  std::optional<double> density();
   void findSequence(const Scalar &tile);
   void findRange();
   /// The lowest of `limits`, or else the highest, kept within the columns. With `hull`, it is a

@@ -26,6 +26,12 @@ SoftmaxMerger::SoftmaxMerger(ImplicitLocOpBuilder &host, const KernelSetup &setu
                  group, std::clamp<int64_t>((group < parts ? 190 : 100) / registers, 1, 18)));
 }
 
+Operation *SoftmaxMerger::limitRows(Operation *op) const {
+  if (Attribute rows = loop->getAttr(rowsAttrName))
+    op->setAttr(rowsAttrName, rows);
+  return op;
+}
+
 SoftmaxMerger::Values SoftmaxMerger::collect(ImplicitLocOpBuilder &builder,
                                              const Contributors &all) const {
   auto filled = [&](Type type, float number) -> Value {
@@ -48,7 +54,9 @@ SoftmaxMerger::Values SoftmaxMerger::collect(ImplicitLocOpBuilder &builder,
       Value isThere = position.lessThan(all.count);
       Values &part = parts.emplace_back();
       for (auto [type, memory] : llvm::zip(loop.getResultTypes(), slots))
-        part.push_back(CollectOp::create(builder, type, memory, all.first + position, isThere));
+        part.push_back(
+            limitRows(CollectOp::create(builder, type, memory, all.first + position, isThere))
+                ->getResult(0));
       part[0] = arith::SelectOp::create(builder, isThere, part[0], lowest);
       top = arith::MaxNumFOp::create(builder, top, part[0]);
     }
@@ -77,7 +85,7 @@ SoftmaxMerger::Values SoftmaxMerger::mergeLevel(ImplicitLocOpBuilder &builder, V
       builder, isShared,
       [&]() -> Values {
         for (auto [tile, memory] : llvm::zip(state, slots))
-          PublishOp::create(builder, tile, memory, all.first + all.position);
+          limitRows(PublishOp::create(builder, tile, memory, all.first + all.position));
         return {arriveAt(builder, counters, all.tile, all.count)};
       },
       isAlive)[0];

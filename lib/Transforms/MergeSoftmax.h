@@ -30,6 +30,8 @@ private:
                     const Contributors &all) const;
   Values collect(mlir::ImplicitLocOpBuilder &builder, const Contributors &all) const;
 
+  mlir::Operation *limitRows(mlir::Operation *op) const;
+
   mutable mlir::scf::ForOp loop;
   int64_t workers, parts, group, batch;
   Values slots;

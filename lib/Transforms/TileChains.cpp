@@ -170,6 +170,9 @@ private:
              });
     all->setAttr(softmaxAttrName, builder.getF32FloatAttr(static_cast<float>(rate)));
 
+    if (std::optional<int64_t> rows = getConstantIntValue(op.getM()); rows && *rows < m)
+      all->setAttr(rowsAttrName, builder.getI64IntegerAttr(*rows));
+
     Value top = times(all.getResult(0), scale), share = like(top, 1);
     Value total = reduce(AtomicRMWKind::addf, all.getResult(1));
     if (!matchPattern(chain.sink.yielded()[0], m_NegInfFloat())) {

@@ -23,7 +23,10 @@ Value TileCode::of(Value original) {
       for (Value &operand : operands)
         operand = spread(operand);
     }
-    result = clone(builder, op, type, operands)->getResult(0);
+    Operation *copy = clone(builder, op, type, operands);
+    SmallVector<Value> folded;
+    bool folds = shape.empty() && succeeded(builder.tryFold(copy, folded)) && !folded.empty();
+    result = folds ? folded.front() : copy->getResult(0);
   } else {
     result = argument(cast<BlockArgument>(original).getArgNumber());
   }

@@ -13,6 +13,10 @@ def matmul(source, chip):
     run(source, chip, [], ["--verify"], outputs=0)
 
 
+def attention(source, chip):
+    run(source, chip, [], ["--verify"], outputs=0)
+
+
 def linear_gelu(source, chip):
     run(source, chip, [], ["--verify", "--shape", "100x256"], outputs=0)
 
@@ -27,7 +31,7 @@ def tile_program(source, chip):
         np.testing.assert_array_equal(actual, scores - scores.max(1, keepdims=True), chip)
 
 
-CHECKS = {check.__name__: check for check in (matmul, linear_gelu, tile_program)}
+CHECKS = {check.__name__: check for check in (matmul, attention, linear_gelu, tile_program)}
 EXAMPLES = {path.stem: path.read_text() for path in Path(sys.argv[1]).glob("*.mlir")}
 assert EXAMPLES.keys() == CHECKS.keys(), "each example needs a check"
 for name, text in EXAMPLES.items():

@@ -29,7 +29,8 @@ class Operand:
     def type(self):
         letters = "p" * self.paged + self.letters
         sizes = zip(letters, self.data.shape, strict=True)
-        return f"tensor<{''.join('?x' if c in self.dynamic else f'{s}x' for c, s in sizes)}{self.element}>"
+        shape = "".join("?x" if c in self.dynamic else f"{size}x" for c, size in sizes)
+        return f"tensor<{shape}{self.element}>"
 
     @property
     def map(self):
@@ -169,7 +170,7 @@ class Attention:
         return "\n    ".join(["{", *lines, f"ck.yield {score} : f32"]) + "\n  }"
 
     def spans(self):
-        """Each query's first key and number of keys, its place in its sequence and that's length."""
+        """For each query: its first key, its count of keys, its place and its sequence's length."""
         counts = np.array(self.packed or [(self.m, self.n)]).T
         starts = np.cumsum(counts, axis=1) - counts
         first, keys, start, queries = (
@@ -255,8 +256,9 @@ class Attention:
         inputs, outputs = (", ".join(x.type for x in some) for some in (arguments, results))
         names = ", ".join(f"%result{i}" for i in range(len(results)))
         config = f' {{ck.config = "{self.config}"}}' if self.config else ""
+        parameters = ", ".join(f"%{x.name}: {x.type}" for x in arguments)
         return (
-            f"func.func @main({', '.join(f'%{x.name}: {x.type}' for x in arguments)}) -> ({outputs}) {{\n"
+            f"func.func @main({parameters}) -> ({outputs}) {{\n"
             f"  {names} = ck.{op} %q, %k, %v{clauses} maps [{maps}]{config}\n"
             f"      : ({inputs}) -> ({outputs}) {self.region(extras)}\n"
             f"  return {names} : {outputs}\n}}\n"

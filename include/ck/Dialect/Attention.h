@@ -14,7 +14,12 @@ inline constexpr llvm::StringLiteral softmaxAttrName = "ck.softmax";
 /// On an `scf.for`: the same, for plain sums.
 inline constexpr llvm::StringLiteral sumsAttrName = "ck.sums";
 
-/// Whether `op` is a loop with either mark. Some of its products give the operands of the others.
+/// On a `ck.softmax` loop, a `ck.publish` or a `ck.collect`: only this many rows of its tiles
+/// matter.
+inline constexpr llvm::StringLiteral rowsAttrName = "ck.rows";
+
+/// Whether `op` is a `ck.softmax` or a `ck.sums` loop. Some of its products give the operands of
+/// the others.
 inline bool isChain(mlir::Operation *op) {
   return op->hasAttr(softmaxAttrName) || op->hasAttr(sumsAttrName);
 }

@@ -13,7 +13,8 @@ using namespace ck;
 
 namespace {
 
-/// Below this many queries, the heads that share K and V are packed into one tile.
+/// Unless there are at least this many queries, the heads that share K and V are packed into one
+/// tile.
 constexpr int64_t fewQueries = 128;
 
 /// A sum of four such counts still fits in 32 bits.
@@ -338,7 +339,7 @@ private:
 
   void packGroup() {
     std::optional<int64_t> queries = getConstantIntValue(loops[rowLoop]);
-    if (overKeys || !attention.starts.empty() || !queries || *queries >= fewQueries)
+    if (overKeys || !attention.starts.empty() || queries >= fewQueries)
       return;
     for (unsigned loop : attention.rowLoops) {
       int64_t size = loop == rowLoop ? 0 : getConstantIntValue(loops[loop]).value_or(0);

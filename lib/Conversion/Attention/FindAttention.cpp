@@ -32,7 +32,9 @@ bool followsSoftmax(Operation *op) {
   bool hasExponential = false, hasReduction = false, hasProduct = false;
   SetVector<Operation *> reached;
   reached.insert(op);
-  for (size_t i = 0; i < reached.size(); ++i) {
+  // A residual stream leads back to the start of a model, but a softmax is near.
+  constexpr size_t nearest = 400;
+  for (size_t i = 0; i < std::min(reached.size(), nearest); ++i) {
     auto structured = dyn_cast<linalg::LinalgOp>(reached[i]);
     if (i > 0 && isProduct(reached[i])) {
       hasProduct = true;
@@ -45,32 +47,6 @@ bool followsSoftmax(Operation *op) {
         reached.insert(operand.getDefiningOp());
   }
   return hasExponential && hasReduction && hasProduct;
-}
-
-/// The type that holds the elements of `tensor` exactly, or with `isScaled` up to a constant
-/// factor.
-Type storedType(Value tensor, bool isScaled) {
-  Operation *op = tensor.getDefiningOp();
-  Type own = getElementTypeOrSelf(tensor);
-  if (isa_and_nonnull<tensor::ExpandShapeOp, tensor::CollapseShapeOp, tensor::ExtractSliceOp,
-                      tensor::CastOp>(op))
-    return storedType(op->getOperand(0), isScaled);
-  auto structured = dyn_cast_or_null<linalg::LinalgOp>(op);
-  if (!structured || structured.getNumReductionLoops() > 0 || op->getNumResults() != 1)
-    return own;
-  Value value = structured.getBlock()->back().getOperand(0);
-  while (Operation *step = value.getDefiningOp()) {
-    bool scales = isScaled && isa<arith::MulFOp>(step);
-    if (isa<arith::ExtFOp>(step) || (scales && constantOf(step->getOperand(1))))
-      value = step->getOperand(0);
-    else if (scales && constantOf(step->getOperand(0)))
-      value = step->getOperand(1);
-    else
-      return value.getType();
-  }
-  if (value.getParentBlock() != structured.getBlock())
-    return value.getType();
-  return storedType(structured.getMatchingOpOperand(cast<BlockArgument>(value))->get(), isScaled);
 }
 
 /// The values whose contents follow from those of `source`, other than through `barriers`. Null

@@ -1,9 +1,35 @@
 #include "Outline.h"
 
+#include "Score.h"
+
 #include "ck/Conversion/Attention.h"
 
 using namespace mlir;
 using namespace ck;
+
+Type ck::storedType(Value tensor, bool isScaled) {
+  Operation *op = tensor.getDefiningOp();
+  Type own = getElementTypeOrSelf(tensor);
+  if (isa_and_nonnull<tensor::ExpandShapeOp, tensor::CollapseShapeOp, tensor::ExtractSliceOp,
+                      tensor::CastOp>(op))
+    return storedType(op->getOperand(0), isScaled);
+  auto structured = dyn_cast_or_null<linalg::LinalgOp>(op);
+  if (!structured || structured.getNumReductionLoops() > 0 || op->getNumResults() != 1)
+    return own;
+  Value value = structured.getBlock()->back().getOperand(0);
+  while (Operation *step = value.getDefiningOp()) {
+    bool scales = isScaled && isa<arith::MulFOp>(step);
+    if (isa<arith::ExtFOp>(step) || (scales && constantOf(step->getOperand(1))))
+      value = step->getOperand(0);
+    else if (scales && constantOf(step->getOperand(0)))
+      value = step->getOperand(1);
+    else
+      return value.getType();
+  }
+  if (value.getParentBlock() != structured.getBlock())
+    return value.getType();
+  return storedType(structured.getMatchingOpOperand(cast<BlockArgument>(value))->get(), isScaled);
+}
 
 std::string ck::whyUnfused(const Chip &chip, int64_t head, int64_t valueHead, Type element,
                            bool isBackward) {
@@ -29,6 +55,16 @@ static int64_t staticSize(const Attention &attention, unsigned loop) {
   return shapeOf(tensor)[dim];
 }
 
+/// The type that the matrix unit will work in.
+static Type inputType(const Attention &attention) {
+  Type type = getElementTypeOrSelf(attention.value.tensor);
+  for (Value other : {attention.query.tensor, attention.key.tensor, attention.gradient})
+    if (other && getElementTypeOrSelf(other) != type &&
+        storedType(other, /*isScaled=*/true) != type)
+      return Float32Type::get(type.getContext());
+  return type;
+}
+
 /// The longest row loop that K and V do not depend on, if there is one.
 static std::optional<unsigned> findQueryLoop(const Attention &attention) {
   if (!attention.starts.empty())
@@ -47,7 +83,8 @@ static std::optional<unsigned> findQueryLoop(const Attention &attention) {
 /// is made to give f32 parts of its gradient, which a reduction then adds up in order.
 static Indexed splitGradient(Nest &nest, Outline &outline, OpResult result, AffineMap map) {
   auto loops = llvm::filter_to_vector(outline.attention.rowLoops, [&](unsigned loop) {
-    return loop != outline.queryLoop && !map.isFunctionOfDim(loop);
+    return loop != outline.queryLoop && !map.isFunctionOfDim(loop) &&
+           staticSize(outline.attention, loop) != 1;
   });
   Type type = result.getType();
   if (loops.empty())
@@ -109,8 +146,7 @@ FailureOr<DenseMap<Operation *, Outline>> Outline::ofAll(Operation *function, Sh
     Attention attention(op);
     std::string reason = whyUnfused(*chip, staticSize(attention, attention.headLoops[0]),
                                     staticSize(attention, attention.valueLoops[0]),
-                                    getElementTypeOrSelf(attention.value.tensor),
-                                    static_cast<bool>(attention.gradient));
+                                    inputType(attention), static_cast<bool>(attention.gradient));
     if (reason.empty()) {
       outlines.try_emplace(op, outline(op, shapes));
       continue;

@@ -8,6 +8,10 @@
 
 namespace ck {
 
+/// The type that holds the elements of `tensor` exactly, or with `isScaled` up to a constant
+/// factor.
+mlir::Type storedType(mlir::Value tensor, bool isScaled);
+
 /// Why `chip` has no fused kernel for heads of these sizes and this type; empty if it has one.
 std::string whyUnfused(const Chip &chip, int64_t head, int64_t valueHead, mlir::Type element,
                        bool isBackward);

@@ -72,7 +72,7 @@ mlir::LogicalResult lower(Lane &lane, MmaOp op);
 mlir::LogicalResult lower(Lane &lane, ConvertOp op);
 mlir::LogicalResult lower(Lane &lane, ReduceOp op);
 mlir::LogicalResult lower(Lane &lane, FoldOp op);
-void lower(Lane &lane, AnyOp op);
+mlir::LogicalResult lower(Lane &lane, AnyOp op);
 void lower(Lane &lane, ElementOp op);
 void lower(Lane &lane, BroadcastOp op);
 

@@ -229,9 +229,10 @@ LogicalResult ck::lowerBody(Lane &lane, Block &body) {
     };
     LogicalResult result =
         llvm::TypeSwitch<Operation *, LogicalResult>(&op)
-            .Case<LoadOp, StoreOp, CopyOp, BroadcastOp, PublishOp, CollectOp, ArriveOp, AnyOp,
-                  ElementOp>(always)
-            .Case<MmaOp, ConvertOp, ReduceOp, FoldOp>([&](auto op) { return lower(lane, op); })
+            .Case<LoadOp, StoreOp, CopyOp, BroadcastOp, PublishOp, CollectOp, ArriveOp, ElementOp>(
+                always)
+            .Case<MmaOp, ConvertOp, ReduceOp, FoldOp, AnyOp>(
+                [&](auto op) { return lower(lane, op); })
             .Case([&](scf::ForOp loop) { return lowerLoop(lane, loop); })
             .Case([&](scf::IfOp branch) { return lowerBranch(lane, branch); })
             .Case([&](BarrierOp barrier) {

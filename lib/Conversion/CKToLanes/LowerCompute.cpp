@@ -22,9 +22,9 @@ static Value fromLane(Lane &lane, Value value, const Index &source) {
     half = half == 0 || half == 16 ? half : std::nullopt;
     if (!lane.setup.chip.isRDNA() || (!half && source != (own ^ 16)))
       return ROCDL::DsBpermuteOp::create(builder, word, lane.scalars.emit(source * 4), part);
-    Value other =
-        lane.scalars.pure<ROCDL::PermlaneX16Op>(word, part, part, lane.scalars.integer(0x76543210),
-                                                lane.scalars.integer(0xFEDCBA98), false, false);
+    Value other = lane.scalars.pure<ROCDL::PermlaneX16Op>(
+        word, lane.scalars.pure<LLVM::PoisonOp>(word), part, lane.scalars.integer(0x76543210),
+        lane.scalars.integer(0xFEDCBA98), false, false);
     if (!half)
       return other;
     Value isLow = lane.scalars.compare(arith::CmpIPredicate::ult, own, 16);

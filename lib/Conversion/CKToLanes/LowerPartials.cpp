@@ -3,12 +3,14 @@
 
 #include "BufferAccess.h"
 
+#include "ck/Dialect/Attention.h"
+
 using namespace mlir;
 using namespace ck;
 
 /// In a slot, each vector of registers lies lane after lane, and so every access is coalesced. If
 /// some registers hold copies or nothing, that would not fit, and the slot is row-major.
-static SmallVector<VectorAccess, 0> accessesOf(Lane &lane, Value tile, Value slot) {
+static SmallVector<VectorAccess, 0> placesOf(Lane &lane, Value tile, Value slot) {
   const Distribution &distribution = *distributionOf(tile);
   ArrayRef<int64_t> shape = shapeOf(tile);
   LaneTile registers(lane.builder, distribution.count(Holder::Register));
@@ -36,9 +38,25 @@ static SmallVector<VectorAccess, 0> accessesOf(Lane &lane, Value tile, Value slo
   });
 }
 
+static SmallVector<VectorAccess, 0> accessesOf(Lane &lane, Operation *op, Value tile, Value slot) {
+  SmallVector<VectorAccess, 0> accesses = placesOf(lane, tile, slot);
+  const Distribution &distribution = *distributionOf(tile);
+  int rank = static_cast<int>(shapeOf(tile).size());
+  if (auto rows = op->getAttrOfType<IntegerAttr>(rowsAttrName))
+    for (VectorAccess &access : accesses) {
+      auto rowOf = [&](int64_t reg) {
+        return distribution.offsets(Holder::Register, reg, rank)[0];
+      };
+      access.address.require({lane.offsets(distribution, rank)[0] +
+                                  *llvm::min_element(llvm::map_to_vector(access.registers, rowOf)),
+                              rows.getInt()});
+    }
+  return accesses;
+}
+
 void ck::lower(Lane &lane, PublishOp op) {
   lane.finishReads(llvm::IsaPred<CollectOp>);
-  auto accesses = accessesOf(lane, op.getTile(), op.getSlot());
+  auto accesses = accessesOf(lane, op, op.getTile(), op.getSlot());
   dropCopies(lane, *distributionOf(op.getTile()), accesses);
   BufferAccess buffer(lane, lane.pointers.at(op.getSlots()), getElementTypeOrSelf(op.getTile()),
                       accesses, {.coherent = true});
@@ -49,7 +67,7 @@ void ck::lower(Lane &lane, PublishOp op) {
 }
 
 void ck::lower(Lane &lane, CollectOp op) {
-  auto accesses = accessesOf(lane, op, op.getSlot());
+  auto accesses = accessesOf(lane, op, op, op.getSlot());
   BufferAccess buffer(
       lane, lane.pointers.at(op.getSlots()), op.getType().getElementType(), accesses,
       {.enabled = op.getEnabled() ? lane.scalars.of(op.getEnabled()) : Value(), .coherent = true});

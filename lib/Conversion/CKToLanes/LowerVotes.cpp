@@ -3,6 +3,7 @@
 #include "Lane.h"
 
 #include "ck/Dialect/Indexing.h"
+#include "ck/Dialect/Passes.h"
 
 using namespace mlir;
 using namespace ck;
@@ -34,7 +35,24 @@ LogicalResult ck::lower(Lane &lane, FoldOp op) {
   return success();
 }
 
-void ck::lower(Lane &lane, AnyOp op) {
+/// Whether a barrier is in a branch or a loop that `vote` steers, where waves would miss each
+/// other.
+static bool steersBarrier(Value vote) {
+  SetVector<Value> scalars;
+  scalars.insert(vote);
+  for (size_t i = 0; i < scalars.size(); ++i)
+    for (Operation *user : scalars[i].getUsers()) {
+      if (!opsUnder<BarrierOp>(user).empty())
+        return true;
+      scalars.insert_range(llvm::make_filter_range(
+          user->getResults(), [](Value v) { return !isa<TensorType>(v.getType()); }));
+    }
+  return false;
+}
+
+LogicalResult ck::lower(Lane &lane, AnyOp op) {
+  if (steersBarrier(op))
+    return op.emitOpError("may differ between waves, and so cannot steer what passes through LDS");
   ImplicitLocOpBuilder &builder = lane.builder;
   LaneTile &source = lane[op.getSource()];
   Type mask = builder.getIntegerType(lane.setup.chip.waveSize());
@@ -53,6 +71,7 @@ void ck::lower(Lane &lane, AnyOp op) {
   }
   lane.scalars.define(
       {op}, arith::CmpIOp::create(builder, arith::CmpIPredicate::ne, votes, lane.zero(mask)));
+  return success();
 }
 
 void ck::lower(Lane &lane, ElementOp op) {
