@@ -13,6 +13,7 @@ from torch.nn.functional import scaled_dot_product_attention as sdpa
 from torch_mlir import fx
 
 KEEP_WHOLE = {"decomposition_table": {}, "backend_legal_ops": ["aten.scaled_dot_product_attention"]}
+DYNAMIC = {"dynamic_shapes": [({0: torch.export.Dim.DYNAMIC, 2: torch.export.Dim.DYNAMIC},) * 3]}
 
 
 class Call(torch.nn.Module):
@@ -65,14 +66,17 @@ CASES = [
     (with_sinks, draw(*QKV, (4,)), {}),
     (tokens_first, draw((2, 40, 256), (2, 72, 256), (2, 72, 256)), {}),
     (lambda *x: sdpa(*x, is_causal=True), draw(*QKV), KEEP_WHOLE),
+    (sdpa, draw(*QKV), DYNAMIC),
+    (lambda *x: sdpa(*x, is_causal=True), draw(*QKV, kind=torch.bfloat16), DYNAMIC),
+    (lambda *x: sdpa(*x, enable_gqa=True), draw((2, 8, 5, 64), *GROUPED[1:]), DYNAMIC),
 ]
 
 for (function, inputs, options), chip in zip(CASES, itertools.cycle(CHIPS)):
     module = fx.export_and_import(
         Call(function), *inputs, output_type="linalg-on-tensors", **options
     )
-    source = module.operation.get_asm(print_generic_op_form=bool(options))
-    assert ("tm_tensor.attention" in source) == bool(options), source
+    source = module.operation.get_asm(print_generic_op_form=options is KEEP_WHOLE)
+    assert ("tm_tensor.attention" in source) == (options is KEEP_WHOLE), source
     wide = [x.float() if x.is_floating_point() else x for x in inputs]
     (actual,) = run(source, chip, [x.numpy() for x in wide], ["--verify"])
     tolerance = 8 * max(torch.finfo(inputs[0].dtype).eps, 1e-6)

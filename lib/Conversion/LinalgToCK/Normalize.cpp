@@ -1,6 +1,7 @@
 // Other compilers have several ways to say one thing. The passes after this one know one of each.
 
 #include "SplitResults.h"
+#include "SymbolicSizes.h"
 
 #include "ck/Dialect/Passes.h"
 
@@ -148,6 +149,7 @@ void normalize(func::FuncOp function) {
   }
   llvm::for_each(opsUnder<linalg::LinalgOp>(function), dropIndexChecks);
   applyUpstreamRewrites(function);
+  resolveSymbolicSizes(function);
   llvm::for_each(opsUnder<linalg::GenericOp>(function), indexUnitsByLoops);
   llvm::for_each(opsUnder<linalg::GenericOp>(function), splitResults);
   for (auto op : opsUnder<linalg::LinalgOp>(function)) {
