@@ -62,6 +62,7 @@ chip = sys.argv[1]
 for name in sys.argv[2:] or CASES:
     case = CASES[name]
     case.check(chip)
-    assert count_kernels(case.source(), chip) == 1, name
+    lacks_instruction = name == "f32" and chip.startswith("gfx1")
+    assert lacks_instruction or count_kernels(case.source(), chip) == 1, name
     spills = re.findall(r"vgpr_spill_count: *(\d+)", compile_to(case.source(), chip, "asm"))
     assert set(spills) == {"0"}, (name, spills)
