@@ -125,6 +125,8 @@ private:
 
   /// Splits whatever tiles are left over at run time, in as many parts as there is room for.
   void adaptPartition(Config &config, const Prediction &prediction) const {
+    if (problem.isGrouped)
+      return;
     config.partition = PartitionKind::SplitK;
     config.sharing = Sharing::Remainder;
     config.reduction = request.has(Key::Reduction) ? request.reduction : Reduction::Linear;

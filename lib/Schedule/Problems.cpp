@@ -102,9 +102,14 @@ static Problem::Operand describeOperand(ValueRange views, Region &region, IndexA
       int64_t width = run == 2 && dim == 2 && vectorWidth(view, 1, analysis) == 1
                           ? 8
                           : vectorWidth(view, dim, analysis);
+      std::optional<Index> pitch = analysis.viewOf(view).stride(3 - dim, analysis.context);
+      // Packed elements are read in whole words, which neither an edge nor a row may cut.
+      if (isPacked(elementOf(view)) && run != 2) {
+        width = std::gcd(width, analysis.viewOf(view).shape[dim].multiple());
+        width = pitch ? std::gcd(width, pitch->multiple()) : width;
+      }
       if (width <= operand.width)
         continue;
-      std::optional<Index> pitch = analysis.viewOf(view).stride(3 - dim, analysis.context);
       std::tie(operand.width, operand.alongK) = std::pair(width, dim == 2);
       operand.alignment =
           pitch && pitch->asConstant()

@@ -63,6 +63,8 @@ OperandCost costOf(const Problem::Operand &operand, OperandShape shape, const Ch
       (isMasked ? addresses : 1) +
       addresses * (operand.tests + (operand.alongK ? 0 : operand.carries)) +
       (operand.tests + operand.carries > 0 ? addresses / 2 + 3 : 0);
+  // A packed element that is read alone has an address and a shift of its own.
+  cost.registers += operand.width == 1 && loaded > 0 && loaded < 1 ? 1.5 * cost.loads : 0;
   double addressing = addresses * (2 * operand.tests + (operand.tests > 0) +
                                    (operand.alongK ? operand.carries > 0 : 3 * operand.carries)) +
                       3 * operand.carries;

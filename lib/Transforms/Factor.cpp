@@ -167,6 +167,13 @@ void Factor::yield(ValueRange values) {
   moved.clear();
 }
 
+bool ck::isLarge(FusionOp fusion, const Chip &chip, double least) {
+  double work = 1;
+  for (Value size : fusion->getOperands().take_front(4))
+    work *= static_cast<double>(getConstantIntValue(size).value_or(INT64_MAX));
+  return work >= least * chip.computeUnits;
+}
+
 SmallVector<OpFoldResult> ck::resultSizesOf(FusionOp fusion) {
   return fusion->hasAttr(groupEndsAttrName)
              ? sizesOf(fusion.getOuts().front())

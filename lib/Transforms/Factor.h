@@ -93,8 +93,12 @@ inline bool canSumBytes(FusionOp fusion) {
          mlir::getConstantIntValue(fusion.getK()).value_or(INT32_MAX) < 1 << 17;
 }
 
-/// Turns shifted bytes into signed ones, and corrects the sum. Other kernels add up their rows.
-void removeZeroPoints(Factor &lhs, Factor &rhs);
+/// Whether a product has `least` multiply-adds for each compute unit, or a size that is not known.
+bool isLarge(FusionOp fusion, const Chip &chip, double least);
+
+/// Turns shifted bytes into signed ones, and corrects the sum. Other kernels add up their rows,
+/// and so a product that is too small to repay them is left alone.
+void removeZeroPoints(Factor &lhs, Factor &rhs, const Chip &chip);
 
 /// Has other kernels transpose the scales that a large product would read across their rows.
 void turnScales(FusionOp fusion, const Chip &chip, IndexAnalysis &analysis);

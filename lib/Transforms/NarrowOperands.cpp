@@ -48,7 +48,7 @@ public:
       return;
     moveFixedScales(lhs);
     moveFixedScales(rhs);
-    removeZeroPoints(lhs, rhs);
+    removeZeroPoints(lhs, rhs, chip);
     if (!scalePartialSums(lhs, rhs)) {
       Exact a = exactProduct(lhs), b = exactProduct(rhs);
       finish(lhs, rhs, a, b, choose(a, b, {}));

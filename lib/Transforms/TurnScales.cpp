@@ -44,13 +44,11 @@ static Value turned(FusionOp fusion, Value view, int64_t run, const Twine &name)
 }
 
 void ck::turnScales(FusionOp fusion, const Chip &chip, IndexAnalysis &analysis) {
-  if (!hasStaticSizes(fusion))
+  if (!hasStaticSizes(fusion) || !isLarge(fusion, chip, leastWork))
     return;
   auto size = [&](unsigned index) {
     return static_cast<double>(*getConstantIntValue(fusion->getOperand(index)));
   };
-  if (size(0) * size(1) * size(2) * size(3) < leastWork * chip.computeUnits)
-    return;
   for (bool isRhs : {false, true})
     for (auto [index, operand] :
          llvm::enumerate(isRhs ? fusion.getRhsMutable() : fusion.getLhsMutable())) {

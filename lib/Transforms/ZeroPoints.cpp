@@ -14,6 +14,9 @@
 using namespace mlir;
 using namespace ck;
 
+/// The multiply-adds on each compute unit that repay the launches.
+static constexpr double leastWork = 1e6;
+
 /// A kernel before the fusion multiplies the operand by ones. Gives an element of its result.
 static Value sumOfRow(const Factor &factor) {
   FusionOp fusion = factor.fusion;
@@ -38,7 +41,18 @@ static Value sumOfRow(const Factor &factor) {
   return addRowInput(fusion, view, factor.isRhs);
 }
 
-void ck::removeZeroPoints(Factor &lhs, Factor &rhs) {
+/// Whether anything is left to subtract from the operand once it is a signed byte.
+static bool leavesOffset(const Shifted &side) {
+  bool flips = !side.core.fitsIn(IntegerType::get(side.core.value.getContext(), 8));
+  if (!side.zero)
+    return flips;
+  Exact zero = Exact::of(side.zero);
+  APInt constant;
+  return !matchPattern(zero.value, m_ConstantInt(&constant)) || !zero.isSigned ||
+         constant.getSExtValue() != (flips ? 128 : 0);
+}
+
+void ck::removeZeroPoints(Factor &lhs, Factor &rhs, const Chip &chip) {
   FusionOp fusion = lhs.fusion;
   std::array factors{&lhs, &rhs};
   std::array sides{Shifted::of(lhs.whole()), Shifted::of(rhs.whole())};
@@ -46,7 +60,8 @@ void ck::removeZeroPoints(Factor &lhs, Factor &rhs) {
   if (!canSumBytes(fusion) || !phasesOf(fusion).empty())
     return;
   for (auto [factor, side] : llvm::zip(factors, sides))
-    if (!side || (side->zero && !factor->isFixed(side->zero)))
+    if (!side || (side->zero && !factor->isFixed(side->zero)) ||
+        (leavesOffset(*side) && !isLarge(fusion, chip, leastWork)))
       return;
 
   Value sum = fusion.getBody().getArgument(0);
@@ -60,11 +75,7 @@ void ck::removeZeroPoints(Factor &lhs, Factor &rhs) {
     ImplicitLocOpBuilder own = factor->builder();
     Value byte = side->core.convert(own, own.getI8Type());
     bool flips = !side->core.fitsIn(own.getI8Type());
-    APInt constant;
-    if (side->zero && matchPattern(Exact::of(side->zero).value, m_ConstantInt(&constant)) &&
-        Exact::of(side->zero).isSigned && constant.getSExtValue() == (flips ? 128 : 0))
-      zero = nullptr;
-    else if (side->zero || flips)
+    if (leavesOffset(*side))
       zero = math.sub(widened(side->zero ? factor->inEpilogue(side->zero, epilogue)
                                          : arith::ConstantIntOp::create(epilogue, 0, 32)),
                       widened(arith::ConstantIntOp::create(epilogue, flips ? 128 : 0, 32)));

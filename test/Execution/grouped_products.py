@@ -7,6 +7,7 @@
 
 import random
 import sys
+from pathlib import Path
 
 import numpy as np
 from products import count_kernels, run
@@ -28,13 +29,19 @@ def grouped(lhs, rhs, sizes, n, k):
     """With a bias for each group before the rows are picked, and a residual after."""
     writer, groups, m = Writer(0), len(sizes), sum(sizes)
     (a, left), (b, right) = writer.operand(lhs, m, k), writer.operand(rhs, groups * n, k)
-    stack, every, kind = tensor((groups, n, k), rhs.wide), tensor((groups, m, n), "f32"), tensor((m, n), "f32")
+    stack, every, kind = (
+        tensor((groups, n, k), rhs.wide),
+        tensor((groups, m, n), "f32"),
+        tensor((m, n), "f32"),
+    )
     right = writer.emit(
         f"tensor.expand_shape {right} [[0, 1], [2]] output_shape {[groups, n, k]} "
         f": {tensor((groups * n, k), rhs.wide)} into {stack}"
     )
     zero = writer.emit(f"arith.constant dense<0.0> : {every}")
-    maps = ", ".join(f"affine_map<(g, m, n, k) -> ({each})>" for each in ("m, k", "g, n, k", "g, m, n"))
+    maps = ", ".join(
+        f"affine_map<(g, m, n, k) -> ({each})>" for each in ("m, k", "g, n, k", "g, m, n")
+    )
     total = writer.emit(
         f"linalg.contract indexing_maps = [{maps}] ins({left}, {right} : "
         f"{tensor((m, k), lhs.wide)}, {stack}) outs({zero} : {every}) -> {every}"
@@ -61,4 +68,11 @@ for seed in range(int(sys.argv[3]) if len(sys.argv) > 3 else 0, count):
     flags = ["--config", f"partition={partition}", "--compute-units", str(rng.choice([2, 14]))]
     print(seed, sizes, flags, flush=True)
     np.testing.assert_array_equal(run(source, chip, inputs, flags)[0], expected)
-    assert lhs.zero or count_kernels(source, chip) == 1
+    assert count_kernels(source, chip) == 1
+
+# The example has a dynamic number of rows.
+example = (Path(__file__).parents[2] / "examples/experts/grouped_gemm.mlir").read_text()
+values = np.random.default_rng(0)
+for ends in ([0, 3, 3, 40, 41, 299, 300, 300], [0] * 7 + [5], [0] * 8):
+    inputs = [values.integers(-8, 9, shape) / 4 for shape in ((ends[-1], 256), (8, 384, 256))]
+    run(example, chip, [*inputs, np.array(ends)], ["--verify"], outputs=0)
