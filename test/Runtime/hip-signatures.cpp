@@ -2,6 +2,9 @@
 
 #include "../../lib/Runtime/HipLibrary.h"
 
+#ifndef __HIP_PLATFORM_AMD__
+#define __HIP_PLATFORM_AMD__ // NOLINT
+#endif
 #include <hip/hip_runtime_api.h>
 #include <hip/hip_version.h>
 

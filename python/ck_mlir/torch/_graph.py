@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import torch
+from torch._decomp import get_decompositions
 from torch.fx import Node
 from torch.utils import _pytree as pytree
 from torch_mlir import fx
@@ -17,9 +18,12 @@ from ck_mlir.torch._attention import attention
 
 def decompositions() -> dict[Any, Any]:
     """Of the ops that torch-mlir does not lower itself."""
+    aten = torch.ops.aten
     return {
         **get_decomposition_table(),
-        torch.ops.aten.scaled_dot_product_attention.default: attention,
+        # torch-mlir's own GELU takes pi for 3.142.
+        **get_decompositions([aten.gelu, aten.gelu_backward]),
+        aten.scaled_dot_product_attention.default: attention,
     }
 
 

@@ -1,6 +1,6 @@
 """ResNet-18, GPT-2 and a Llama-style decoder layer, with the published names for their weights.
 
-    python examples/models.py resnet18|gpt2 model.safetensors [CHIP]
+    python examples/pytorch_models.py resnet18|gpt2 model.safetensors [CHIP]
 
 compiles one with those weights, runs it on a GPU or in the simulator, and compares with PyTorch.
 The files are those of timm/resnet18.a1_in1k and openai-community/gpt2 on Hugging Face.
