@@ -30,8 +30,8 @@ void addBackEnd(OpPassManager &passes, const CompileOptions &options, StringRef 
   passes.addPass(createPlanLaunches());
   passes.addPass(createLowerToLanes());
   passes.addPass(createShareKernels());
-  passes.addPass(createOrder());
   passes.addPass(createCountSteps());
+  passes.addPass(createOrder());
   passes.addPass(createLowerToLLVM());
   passes.addPass(createEmitBinary({format.str()}));
 }
@@ -64,9 +64,9 @@ private:
         failed(attachSavedConfigs(module)))
       return failure();
     OwningOpRef<ModuleOp> formed = module.clone();
-    bool canChoose =
-        !opsUnder<ChainOp>(module).empty() ||
-        llvm::any_of(opsUnder<FusionOp>(module), [](FusionOp op) { return op.isProduct(); });
+    bool canChoose = !opsUnder<ChainOp>(module).empty() ||
+                     llvm::any_of(opsUnder<FusionOp>(module),
+                                  [](FusionOp op) { return op.isProduct() || op.reducesRows(); });
 
     auto lowerAgain = [&](int64_t headroom, StringRef format) {
       OwningOpRef<ModuleOp> copy = formed->clone();

@@ -64,7 +64,10 @@ private:
     auto unique = [&](double workgroups, double ranges) {
       double block = std::min(workgroups / ranges, rows * columns);
       double height = std::min({std::max<double>(config.group, block / columns), rows, block});
-      return workgroups / block * (height * one.lhsFresh + block / height * one.rhsFresh);
+      // Only some of a window's pixels are still there when it comes back to them.
+      return workgroups / block *
+             (height * std::sqrt(one.lhsFresh * one.lhsBytes) +
+              block / height * std::sqrt(one.rhsFresh * one.rhsBytes));
     };
     double perChiplet = std::max(1.0, active / chip.chiplets);
     double compulsory = (rows * one.lhsFresh + columns * one.rhsFresh) * problem.batch;

@@ -37,8 +37,10 @@ public:
     for (auto [op, value] : replacements) {
       // What stood in for a division on the vector unit is scalar work now.
       for (Operation *user : llvm::to_vector(op->getUsers()))
-        if (isa<ROCDL::ReadfirstlaneOp>(user))
+        if (isa<ROCDL::ReadfirstlaneOp>(user)) {
           user->getResult(0).replaceAllUsesWith(value);
+          user->erase();
+        }
       op->getResult(0).replaceAllUsesWith(value);
     }
     if (!initial.empty())

@@ -69,14 +69,23 @@ double MainLoop::cycles() const {
   return static_cast<double>(matrix.front()->getAttrOfType<IntegerAttr>(cyclesAttrName).getInt());
 }
 
+/// Whether the loop carries `value` for `ck-count-steps`.
+static bool isCounter(scf::ForOp loop, Value value) {
+  OpOperand *next = loop.getTiedLoopYieldedValue(cast<BlockArgument>(value));
+  return next && value.getType().isInteger(32) &&
+         isa_and_nonnull<arith::AddIOp, arith::SelectOp>(next->get().getDefiningOp());
+}
+
 /// Lists the arithmetic that `op` needs and that waits for neither memory nor a product.
 bool MainLoop::collectScalarWork(Operation *op) {
   if (!op || op->getBlock() != loop.getBody() || scalarWork.contains(op))
     return true;
   bool isFree = isGlue(op);
   for (Value operand : op->getOperands())
-    isFree &= isa<BlockArgument>(operand) ? !llvm::is_contained(loop.getRegionIterArgs(), operand)
-                                          : collectScalarWork(operand.getDefiningOp());
+    isFree &=
+        isa<BlockArgument>(operand)
+            ? !llvm::is_contained(loop.getRegionIterArgs(), operand) || isCounter(loop, operand)
+            : collectScalarWork(operand.getDefiningOp());
   // An offset that an instruction absorbs costs nothing, and has to stay beside it.
   if (isFree &&
       !llvm::all_of(op->getOperands(), [&](Value v) { return loop.isDefinedOutsideOfLoop(v); }))
@@ -114,6 +123,12 @@ void MainLoop::describeEvents() {
     });
     if (event.kind == Kind::GlobalLoad || event.kind == Kind::Copy) {
       collectScalarWork(op);
+      // The counters that it has read move on at once, and not all together at the loop's end.
+      for (auto [counter, next] : llvm::zip(loop.getRegionIterArgs(), loop.getYieldedValues()))
+        if (isCounter(loop, counter) && llvm::any_of(counter.getUsers(), [&](Operation *user) {
+              return scalarWork.contains(user);
+            }))
+          collectScalarWork(next.getDefiningOp());
       scalarsFor[op] = scalarWork.size();
       event.addressAt = static_cast<double>(scalarWork.size()) / scalarsPerSlot + 2;
     }
@@ -139,7 +154,9 @@ void MainLoop::describeEvents() {
 int64_t MainLoop::operandBudget(int64_t least) {
   // Also for the gaps that are left between long runs of registers.
   int64_t temporaries = setup.chip.isRDNA() ? 18 : 10;
-  auto wordsOf = [](Value value) { return llvm::divideCeilSigned(bytesIn(value.getType()), 4); };
+  auto wordsOf = [&](Value value) {
+    return isCounter(loop, value) ? 0 : llvm::divideCeilSigned(bytesIn(value.getType()), 4);
+  };
   int64_t others = temporaries + llvm::sum_of(llvm::map_range(loop.getRegionIterArgs(), wordsOf));
   SetVector<Value> addresses;
   loop.walk([&](Operation *op) {

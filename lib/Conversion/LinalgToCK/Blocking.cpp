@@ -202,7 +202,14 @@ private:
     // What it costs to carry from digit to digit in the lanes, as a share of the time.
     double carrying = isSingly ? 1 : along[M] && along[N] ? 0.03 : 0.06, least = 1 + carrying;
     Block best, block;
-    for (int64_t length : {4 * line, 2 * line, line, line / 2, line / 4})
+    // Few results get deep tiles, which a longer block suits. It costs one more digit to count.
+    int64_t results =
+        nest.sizeOf(llvm::to_vector(llvm::concat<unsigned>(groups.batch, groups.m, groups.n)))
+            .value_or(INT32_MAX);
+    for (int64_t length = line * (results < 1 << 19   ? 4
+                                  : results < 1 << 22 ? 2
+                                                      : 1);
+         length >= line / 4; length /= 2)
       forEachBlock(block, length, [&](const Block &parts) {
         double cost =
             1 + (isSingly
@@ -218,8 +225,6 @@ private:
               (part < std::min({size, length, line}) || (size % part != 0 && size % vector != 0)))
             cost += 0.5;
         }
-        // A longer block would let the lanes' places repeat for deeper tiles, but is worth no
-        // padding.
         if (cost < least)
           std::tie(least, best) = std::pair(cost, parts);
       });
