@@ -47,6 +47,8 @@ static void decomposeAggregates(func::FuncOp function) {
     if (std::optional<SmallVector<Value>> results = op.decomposeOperation(rewriter))
       rewriter.replaceOp(op, *results);
   });
+  function.walk([&](linalg::PackOp op) { std::ignore = linalg::lowerPack(rewriter, op); });
+  function.walk([&](linalg::UnPackOp op) { std::ignore = linalg::lowerUnPack(rewriter, op); });
 }
 
 /// A row is in the group after the last one that ends at or before it.

@@ -79,6 +79,11 @@ private:
           (side != result.back() && (isEven || ceilDiv(size, side) < ceilDiv(size, result.back()))))
         result.push_back(side);
     }
+    // With so few products for each weight, dequantising fills CDNA's vector units, and the
+    // smallest tiles share it out best.
+    if (operand.scaleLines > 0 && !problem.scaleBlock && chip.chiplets > 1 &&
+        std::min(problem.size.m, problem.size.n) <= 16)
+      result.truncate(1);
     return result;
   }
 

@@ -51,7 +51,7 @@ OperandCost costOf(const Problem::Operand &operand, OperandShape shape, const Ch
                   std::fmod(elements * element, directBytes * lanes * waves) == 0;
   if (cost.isDirect)
     width = directBytes / element;
-  // An operand that is widened on the way comes in the instruction's runs.
+  // With its scales, an operand that is widened on the way takes as many loads as a wide one.
   bool isNarrow = bypasses && width > 16 / element;
   width = isNarrow ? 16 / element : width;
   cost.loads = std::ceil(perLane / width);

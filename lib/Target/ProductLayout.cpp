@@ -16,11 +16,12 @@ static Digits stretched(const Distribution &unit, Holder holder, std::array<int6
 }
 
 ProductLayout ck::layOutProduct(const MatrixInstruction &instruction, MNK tile, MNK waves,
-                                int64_t columnRun) {
+                                int64_t columnRun, int64_t depthRun) {
   MNK repeats{tile.m / (instruction.m * waves.m), tile.n / (instruction.n * waves.n),
               tile.k / (instruction.k * waves.k)};
   int64_t interleave = std::gcd(repeats.n, columnRun);
-  int64_t pack = std::gcd(repeats.k, instruction.stepsPerRead());
+  int64_t pack = std::gcd(
+      repeats.k, std::max(instruction.stepsPerRead(), depthRun / instruction.operandElements()));
 
   // Waves come before repeats in significance, so that an address is a wave's part plus a constant
   // with no carry between them, even when the repeats are not a power of two.

@@ -202,7 +202,16 @@ private:
 
     std::optional<Grain> stored = grainOf(mma);
     int64_t run = !stored ? 4 : stored->dim == 1 ? stored->width : 1;
-    ProductLayout layout = layOutProduct(*instruction, tile, waves, std::min(run, config.columns));
+    // An operand that is widened on its way to the instruction is still loaded in whole vectors.
+    int64_t depth = 1;
+    for (auto [operand, transport] :
+         {std::pair(mma.getLhs(), config.lhs), {mma.getRhs(), config.rhs}})
+      if (std::optional<Grain> loaded = grainOf(operand);
+          loaded && loaded->dim == 1 && transport == Transport::Bypass && mma.getSides().empty() &&
+          !setup.chip.isRDNA())
+        depth = std::max(depth, loaded->width);
+    ProductLayout layout =
+        layOutProduct(*instruction, tile, waves, std::min(run, config.columns), depth);
     if (failed(layOutSides(mma, *instruction, layout)))
       return failure();
     for (auto [side, wanted] :

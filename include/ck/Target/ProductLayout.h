@@ -28,9 +28,10 @@ struct ProductLayout {
 ///
 /// Which columns one instruction computes is free, so neighbouring instructions are interleaved:
 /// each lane then ends up with as many as `columnRun` adjacent columns, and can store them as one
-/// vector with no shuffle.
+/// vector with no shuffle. Which k it takes is free too: a lane has them in runs that fill one read
+/// of LDS, or in runs of `depthRun` if that is more.
 ProductLayout layOutProduct(const MatrixInstruction &instruction, MNK tile, MNK waves,
-                            int64_t columnRun);
+                            int64_t columnRun, int64_t depthRun = 1);
 
 /// Where scales in f32 are needed for the sums in `result`: over (m, blocks of k) for the left
 /// operand and (n, blocks of k) for the right.

@@ -15,6 +15,7 @@
 #include "mlir/Conversion/UBToLLVM/UBToLLVM.h"
 #include "mlir/Conversion/VectorToLLVM/ConvertVectorToLLVM.h"
 #include "mlir/Dialect/AMDGPU/Utils/Chipset.h"
+#include "mlir/IR/Matchers.h"
 #include "mlir/Transforms/DialectConversion.h"
 
 namespace ck {
@@ -76,15 +77,21 @@ void rotate(scf::ForOp loop) {
   loop.erase();
 }
 
-/// The back end adds f16 two at a time, but subtracts them one by one.
+/// The back end adds f16 two at a time, but subtracts them one by one. A product with a constant
+/// is fused in.
 void subtractInPairs(arith::SubFOp op) {
   if (!isa<VectorType>(op.getType()) || !getElementTypeOrSelf(op).isF16())
     return;
   ImplicitLocOpBuilder builder(op.getLoc(), op);
   Value minusOne = arith::ConstantOp::create(
       builder, DenseElementsAttr::get(cast<VectorType>(op.getType()), builder.getF16FloatAttr(-1)));
+  auto product = op.getLhs().getDefiningOp<arith::MulFOp>();
   op.replaceAllUsesWith(
-      math::FmaOp::create(builder, op.getRhs(), minusOne, op.getLhs()).getResult());
+      (product && product->hasOneUse() && matchPattern(product.getRhs(), m_Constant())
+           ? math::FmaOp::create(builder, product.getLhs(), product.getRhs(),
+                                 arith::MulFOp::create(builder, op.getRhs(), minusOne))
+           : math::FmaOp::create(builder, op.getRhs(), minusOne, op.getLhs()))
+          .getResult());
   op.erase();
 }
 
@@ -153,7 +160,6 @@ struct LowerToLLVM : ck::impl::LowerToLLVMBase<LowerToLLVM> {
             builder.getArrayAttr(builder.getStrArrayAttr({"amdgpu-agpr-alloc", "0"})));
       function.walk(lowerBarrier);
       function.walk(rotate);
-      function.walk(subtractInPairs);
       function.walk([](Operation *op) { op->removeAttr(cyclesAttrName); });
       separateCopies(function);
       function->removeAttr("config");
@@ -164,6 +170,7 @@ struct LowerToLLVM : ck::impl::LowerToLLVMBase<LowerToLLVM> {
       function->setAttr("rocdl.flat_work_group_size",
                         builder.getStringAttr(llvm::formatv("{0},{0}", setup.threads()).str()));
       expandSmallTypes(function, setup.chip);
+      function.walk(subtractInPairs);
       if (failed(expandMath(function)))
         return failure();
       ConversionConfig config;

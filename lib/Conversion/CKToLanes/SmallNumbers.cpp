@@ -108,9 +108,39 @@ Value floatsToHalves(Words &words, Value value) {
                                      std::ldexp(1, 14 + lowest));
 }
 
+/// Where it lies in its byte, a nibble is a denormal. Two exact products bring it to size, and the
+/// second fuses with whatever subtracts a zero point.
+Value nibblesToHalves(Words &words, Value value, bool isSigned) {
+  ImplicitLocOpBuilder &builder = words.builder;
+  auto type = cast<ShapedType>(vectorOf(2, builder.getF16Type()));
+  Value factors = arith::ConstantOp::create(
+      builder, DenseElementsAttr::get(type, ArrayRef<Attribute>{builder.getF16FloatAttr(1 << 15),
+                                                                builder.getF16FloatAttr(1 << 11)}));
+  DenseMap<Value, std::pair<Value, Value>> nibbles;
+  SmallVector<Value> pairs;
+  for (int64_t i = 0; i < elementsIn(value.getType()); i += 2) {
+    Words::Field byte = words.aligned(words.locate(value, 4 * i, 8), 8);
+    auto &[low, high] = nibbles[byte.word];
+    if (!low) {
+      Bits word{&builder, byte.word};
+      word = isSigned ? word ^ 0x88888888 : word;
+      std::tie(low, high) = std::pair((word & 0x0f0f0f0f).value, (word & 0xf0f0f0f0).value);
+    }
+    Value tiny = words.permute(low, high, words.constant(byte.shift / 8 * 0x10001 + 0x0c040c00));
+    pairs.push_back(bitcast(builder,
+                            arith::MulFOp::create(builder, bitcast(builder, tiny, type), factors),
+                            builder.getI32Type()));
+  }
+  Value whole = withConstant<arith::MulFOp>(
+      builder, words.unite(pairs, retyped(value, builder.getF16Type())), 1 << 9);
+  return isSigned ? withConstant<arith::AddFOp>(builder, whole, -8) : whole;
+}
+
 /// From 1024 up, f16 counts in ones.
 Value integersToHalves(Words &words, Value value, bool isSigned) {
   unsigned width = getElementTypeOrSelf(value).getIntOrFloatBitWidth();
+  if (width == 4 && elementsIn(value.getType()) % 2 == 0)
+    return nibblesToHalves(words, value, isSigned);
   unsigned sign = isSigned ? 1U << (width - 1) : 0;
   Bits bits{&words.builder, words.halves(value, /*atTop=*/false)};
   return withConstant<arith::AddFOp>(

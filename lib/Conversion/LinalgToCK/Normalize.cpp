@@ -142,6 +142,11 @@ void normalize(func::FuncOp function) {
       if (std::optional<SmallVector<Value>> results = op.decomposeOperation(rewriter))
         rewriter.replaceOp(op, *results);
   }
+  // What these cannot lower stays, and is reported later.
+  for (auto op : opsUnder<linalg::PackOp>(function))
+    std::ignore = linalg::lowerPack(rewriter, op, /*lowerPadLikeWithInsertSlice=*/false);
+  for (auto op : opsUnder<linalg::UnPackOp>(function))
+    std::ignore = linalg::lowerUnPack(rewriter, op, /*lowerUnpadLikeWithExtractSlice=*/false);
   for (auto op : opsUnder<memref::AllocaOp>(function)) {
     rewriter.setInsertionPoint(op);
     rewriter.replaceOpWithNewOp<memref::AllocOp>(op, op.getType(), op.getDynamicSizes(),
