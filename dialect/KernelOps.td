@@ -19,6 +19,10 @@ def CK_FusionOp : CK_Op<"fusion", [AttrSizedOperandSegments]> {
     The last region receives the sum, if there is one, and an element of each of `ins`. It yields
     an element for each of `outs`.
 
+    An operand's region may yield a second value. With `ck.scale_block`, both do, and it is a scale
+    that is the same for so many k. Without it, the left one is 2:4 sparse, and it is the position.
+    With `ck.group_ends`, the batch counts groups that share out the rows, as `ck.pick_rows` says.
+
     A product may carry two hints. `useful` is the share of its operations that are not padding.
     `phases` has four numbers, (count, digit, low, window), for each of the last digits p of the
     batch in a strided data gradient: where t is that digit of k, the term is zero unless
