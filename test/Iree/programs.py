@@ -29,6 +29,10 @@ def build(source, chip, *options):
     return Program(text, chip)
 
 
+def generic_form(source):
+    return ir.Module.parse(source, ir.Context()).operation.get_asm(print_generic_op_form=True)
+
+
 def network(chip, batch):
     program = build(Path(sys.argv[1]).read_text(), chip)
     x, kernel, weights = random(batch, 16, 16, 32), random(3, 3, 32, 32), random(2048, 64)
@@ -75,6 +79,18 @@ def constant_operands_and_f64():
     assert "hal." not in text and "IREE would turn its f64 operands into f32" in warnings
 
 
+def among_irees_own_ops():
+    source = """
+    !t = tensor<8x8xf16>
+    util.func public @main(%a: !t) -> !t {
+      %c = linalg.matmul ins(%a, %a : !t, !t) outs(%a : !t) -> !t
+      util.return %c : !t
+    }"""
+    program, a = build(generic_form(source), "gfx942"), random(8, 8)
+    np.testing.assert_array_equal(program(a, results=["e"])[0], a @ a + a)
+    assert program.launched == ["ck_matmul_0"]
+
+
 def attention():
     """In linalg, and as IREE's own op, which IREE prints in a form that we can read."""
     head = """
@@ -111,15 +127,13 @@ def attention():
     q, k, v = random(3, 2, 48, 64)
     weights = np.exp(q.astype("f") @ k.swapaxes(1, 2) / 8)
     expected = weights / weights.sum(2, keepdims=True) @ v
-    generic = ir.Module.parse(head + as_an_op, ir.Context()).operation.get_asm(
-        print_generic_op_form=True
-    )
-    for source in (head + in_linalg, generic):
+    for source in (head + in_linalg, generic_form(head + as_an_op)):
         program = build(source, "gfx942")
         np.testing.assert_allclose(program(q, k, v, results=["e"])[0], expected, atol=2e-3)
         assert len(program.launched) == 1 and program.launched[0].startswith("ck_")
 
 
+among_irees_own_ops()
 attention()
 network("gfx942", 2)
 network("gfx1201", 3)

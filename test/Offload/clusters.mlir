@@ -123,3 +123,24 @@ func.func @attention_is_one_launch(%q: !t, %k: !t, %v: !t) -> !t {
   %0 = linalg.matmul ins(%weights, %v : !t, !t) outs(%zeros : !t) -> !t
   return %0 : !t
 }
+
+// -----
+
+!t = tensor<64x64xf32>
+
+// CHECK-LABEL: func @a_shared_mask_is_computed_by_each_kernel
+// CHECK-NEXT:    call @ck_matmul_0(%arg0)
+// CHECK-NEXT:    call @ck_matmul_0(
+// CHECK-NEXT:    return
+func.func @a_shared_mask_is_computed_by_each_kernel(%a: !t) -> !t {
+  %empty = tensor.empty() : !t
+  %mask = linalg.map outs(%empty : !t) (%out: f32) {
+    %row = linalg.index 0 : index
+    %word = arith.index_cast %row : index to i32
+    %value = arith.sitofp %word : i32 to f32
+    linalg.yield %value : f32
+  }
+  %0 = linalg.matmul ins(%a, %a : !t, !t) outs(%mask : !t) -> !t
+  %1 = linalg.matmul ins(%0, %0 : !t, !t) outs(%mask : !t) -> !t
+  return %1 : !t
+}

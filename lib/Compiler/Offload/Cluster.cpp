@@ -78,6 +78,17 @@ bool isView(Operation *op) {
          (structured && isElementwise(op) && structured.getBlock()->without_terminator().empty());
 }
 
+/// It follows from constants and positions alone, as a causal mask does. In the host's hands it
+/// would become an array whose pattern we cannot see.
+bool isGenerated(Operation *op, int &budget) {
+  if (!op || --budget < 0)
+    return false;
+  return isFree(op) || isa<tensor::DimOp>(op) ||
+         ((isView(op) || isElementwise(op)) && llvm::all_of(valuesUsedBy(op), [&](Value value) {
+            return isGenerated(value.getDefiningOp(), budget);
+          }));
+}
+
 bool exponentiates(Operation *op) {
   return op
       ->walk([](Operation *inner) {
@@ -152,7 +163,10 @@ bool addAttention(Cluster &cluster) {
          llvm::any_of(cluster.members, exponentiates) && llvm::any_of(cluster.members, reduces);
 }
 
-void addProducers(Cluster &cluster, bool fuses) {
+/// How much of what comes before a cluster it takes in.
+enum class Reach : uint8_t { Constants, Views, Arithmetic };
+
+Cluster withProducers(Cluster cluster, Reach reach) {
   Block *block = cluster.members.front()->getBlock();
   for (size_t before = -1; std::exchange(before, cluster.producers.size()) != before;) {
     SetVector<Value> inputs = cluster.inputs();
@@ -167,10 +181,15 @@ void addProducers(Cluster &cluster, bool fuses) {
       bool isOnlyOurs = op->getBlock() == block && llvm::all_of(op->getUsers(), [&](auto *user) {
                           return isOurs(user) || isa<tensor::DimOp>(user);
                         });
-      if (isFree(op) || isKnownSize || (fuses && (isView(op) || (isElementwise(op) && isOnlyOurs))))
+      int budget = 64;
+      if (isFree(op) || isKnownSize ||
+          (reach >= Reach::Views &&
+           (isView(op) || (isElementwise(op) && isGenerated(op, budget)))) ||
+          (reach == Reach::Arithmetic && isElementwise(op) && isOnlyOurs))
         cluster.producers.insert(op);
     }
   }
+  return cluster;
 }
 
 /// The `linalg.fill` that starts the sum in a memref, if nothing can see it in between.
@@ -245,16 +264,16 @@ SmallVector<Cluster, 3> ck::clustersAround(Operation *product) {
     bare.members.insert(fill);
   bare.members.insert(product);
 
-  SmallVector<Cluster, 3> clusters;
+  SmallVector<Cluster, 2> cores{bare};
   if (Cluster attention = bare; sumsProducts(product) && addAttention(attention))
-    clusters.push_back(attention);
-  clusters.push_back(bare);
-  for (Cluster &cluster : clusters) {
-    addEpilogue(cluster);
-    addProducers(cluster, /*fuses=*/true);
+    cores.insert(cores.begin(), attention);
+  SmallVector<Cluster, 3> clusters;
+  for (Cluster &core : cores) {
+    addEpilogue(core);
+    for (Reach reach : {Reach::Arithmetic, Reach::Views})
+      clusters.push_back(withProducers(core, reach));
   }
-  addProducers(bare, /*fuses=*/false);
-  if (bare != clusters.back())
-    clusters.push_back(bare);
+  clusters.push_back(withProducers(bare, Reach::Constants));
+  clusters.erase(llvm::unique(clusters), clusters.end());
   return clusters;
 }

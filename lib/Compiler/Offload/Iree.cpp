@@ -300,6 +300,7 @@ LogicalResult ck::offloadToIree(ModuleOp module, const CompileOptions &options) 
   if (!module.getContext()->allowsUnregisteredDialects())
     return emitError(module.getLoc(),
                      "IREE's ops need a context that allows unregistered dialects");
+  module.getContext()->loadDialect<func::FuncDialect>();
   IreeCaller caller;
   return offload(module, options, caller);
 }

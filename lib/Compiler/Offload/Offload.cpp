@@ -57,6 +57,10 @@ private:
       Expected<Offloaded &> function = compileOnce(cluster, product->getName().stripDialect());
       if (!function) {
         cause = toString(function.takeError());
+        if (options.explain)
+          emitRemark(product->getLoc())
+              << "cannot take " << cluster.members.size() + cluster.producers.size()
+              << " ops together: " << cause;
         continue;
       }
       Operation *last = cluster.members.back();

@@ -33,7 +33,7 @@ _MOVES = set(
 _COMPUTES = set(
     "_adaptive_avg_pool2d _log_softmax _safe_softmax _softmax _to_copy addmm all amax amin any "
     "avg_pool2d baddbmm bmm convolution mean mm mv native_layer_norm sum tril triu "
-    "var var_mean where".split()
+    "where".split()
 )
 _TYPES = {
     *(torch.float16, torch.bfloat16, torch.float32),

@@ -2,6 +2,7 @@
 
 # mypy: disable-error-code="import-untyped,no-untyped-call"
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -16,6 +17,17 @@ import ck_mlir
 from ck_mlir.torch._attention import attention
 
 
+def _variance_and_mean(
+    x: torch.Tensor, dim: Any = None, *, correction: float | None = None, keepdim: bool = False
+) -> tuple[torch.Tensor, torch.Tensor]:
+    dims = list(dim or range(x.dim()))
+    wide = x.to(torch.promote_types(x.dtype, torch.float32))
+    mean = wide.mean(dims, keepdim=True)
+    count = math.prod(x.size(each) for each in dims) - (1 if correction is None else correction)
+    variance = ((wide - mean) * (wide - mean)).sum(dims, keepdim) / torch.sym_max(count, 0)
+    return variance.to(x.dtype), mean.reshape(variance.shape).to(x.dtype)
+
+
 def decompositions() -> dict[Any, Any]:
     """Of the ops that torch-mlir does not lower itself."""
     aten = torch.ops.aten
@@ -23,6 +35,9 @@ def decompositions() -> dict[Any, Any]:
         **get_decomposition_table(),
         # torch-mlir's own GELU takes pi for 3.142.
         **get_decompositions([aten.gelu, aten.gelu_backward]),
+        # It takes every variance in f64, which many GPUs are slow at.
+        aten.var_mean.correction: _variance_and_mean,
+        aten.var.correction: lambda *args, **kwargs: _variance_and_mean(*args, **kwargs)[0],
         aten.scaled_dot_product_attention.default: attention,
     }
 

@@ -43,6 +43,18 @@ def a_convolutional_module():
     assert_close(compiled(x), model(x))
 
 
+def variances():
+    module, x = nn.Module(), torch.randn(5, 6, 7) + 100
+    module.forward = lambda x: (
+        x.var(),
+        x.std(1),
+        *torch.var_mean(x, (0, -1), correction=0, keepdim=True),
+    )
+    compiled = ck_mlir.torch.compile(module, x)
+    assert_close(compiled(x), module(x))
+    assert "xf64" not in compiled.mlir
+
+
 def structure_and_state():
     model, x, gain = Mixed(), torch.randn(4, 8), torch.randn(8)
     eager = copy.deepcopy(model)
@@ -112,6 +124,7 @@ def attention_is_one_kernel():
 
 tensors_go_through_dlpack()
 a_convolutional_module()
+variances()
 structure_and_state()
 training_on_changing_sizes()
 pytorch_keeps_what_we_refuse()
