@@ -11,8 +11,8 @@
 #include "llvm/IR/DiagnosticPrinter.h"
 #include "llvm/IR/InlineAsm.h"
 #include "llvm/IR/InstIterator.h"
+#include "llvm/IR/Instructions.h"
 #include "llvm/IR/LegacyPassManager.h"
-#include "llvm/IR/PatternMatch.h"
 #include "llvm/MC/TargetRegistry.h"
 #include "llvm/PassInfo.h"
 #include "llvm/PassRegistry.h"
@@ -101,19 +101,20 @@ public:
 };
 
 /// LLVM 22 negates words that are cast to 16-bit floats as if they were one wide float, if the last
-/// word is a select. Most signs are then left as they were, so this hides the select.
-void hideLastSelects(Function &function) {
-  using namespace PatternMatch;
+/// of them is a select. Most signs are then left as they were, so this hides the selects. Any word
+/// may be the last of a part that is taken out.
+void hideSelects(Function &function) {
   for (Instruction &cast : instructions(function)) {
-    Instruction *last = nullptr;
-    if (!cast.getType()->getScalarType()->is16bitFPTy() ||
-        !match(&cast, m_BitCast(m_Instruction(last))) || !isa<InsertElementInst>(last) ||
-        !isa<SelectInst>(last->getOperand(1)) || all_of(cast.users(), IsaPred<BitCastInst>))
+    if (!isa<BitCastInst>(cast) || !cast.getType()->getScalarType()->is16bitFPTy() ||
+        all_of(cast.users(), IsaPred<BitCastInst>))
       continue;
-    Value *word = last->getOperand(1);
-    auto *type = FunctionType::get(word->getType(), word->getType(), /*isVarArg=*/false);
-    last->setOperand(1, CallInst::Create(InlineAsm::get(type, "", "=v,0", /*hasSideEffects=*/false),
-                                         word, "", last->getIterator()));
+    for (auto *insert = dyn_cast<InsertElementInst>(cast.getOperand(0)); insert;
+         insert = dyn_cast<InsertElementInst>(insert->getOperand(0)))
+      if (auto *word = dyn_cast<SelectInst>(insert->getOperand(1))) {
+        auto *type = FunctionType::get(word->getType(), word->getType(), /*isVarArg=*/false);
+        InlineAsm *identity = InlineAsm::get(type, "", "=v,0", /*hasSideEffects=*/false);
+        insert->setOperand(1, CallInst::Create(identity, word, "", insert->getIterator()));
+      }
   }
 }
 
@@ -161,7 +162,7 @@ void Backend::prepare(Module &module) const {
   for (Function &function : module) {
     if (function.isDeclaration())
       continue;
-    hideLastSelects(function);
+    hideSelects(function);
     function.addFnAttr("target-cpu", chip.name);
     function.setVisibility(GlobalValue::ProtectedVisibility);
     for (StringRef unused :
