@@ -133,7 +133,7 @@ private:
       // Transposing reads need single columns, which make the stores dearer.
       if (!request.has(Key::Columns))
         config.columns = chip.generation == Generation::CDNA4 && !problem.rhs.alongK &&
-                                 problem.rhs.width > 1 &&
+                                 problem.rhs.width > 1 && bitsOf(instruction.rhsInput) == 16 &&
                                  (config.rhs == Transport::Direct || problem.size.k >= 2048)
                              ? 1
                              : 16;

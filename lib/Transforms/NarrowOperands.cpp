@@ -179,10 +179,27 @@ private:
     return scale && isa<Float8E8M0FNUType>(scale.getType()) ? scale : Value();
   }
 
+  /// In f32. No chip has arithmetic in bf16, and rounding after each op would cost more than the
+  /// op.
+  static Value unrounded(ImplicitLocOpBuilder &builder, Value value, int depth = 2) {
+    Operation *op = value.getDefiningOp();
+    Type single = builder.getF32Type();
+    if (depth == 0 || !isa_and_nonnull<arith::SubFOp, arith::MulFOp>(op))
+      return Exact::of(value).convert(builder, single);
+    std::array operands{unrounded(builder, op->getOperand(0), depth - 1),
+                        unrounded(builder, op->getOperand(1), depth - 1)};
+    return builder.create(op->getLoc(), op->getName().getIdentifier(), operands, single)
+        ->getResult(0);
+  }
+
   /// A small number times a power of two loses nothing in bf16, which has f32's range.
   Exact exactProduct(Factor &factor) {
     Scaled parts = factor.scaled();
     Exact whole = Exact::of(factor.whole());
+    if (!powerOfTwo(parts) && !parts.varying.empty() && whole.type().isBF16()) {
+      ImplicitLocOpBuilder builder = factor.builder();
+      return {arith::TruncFOp::create(builder, whole.type(), unrounded(builder, whole.value))};
+    }
     if (!powerOfTwo(parts) || !whole.type().isF32() || !parts.core.fitsIn(types.getBF16Type()))
       return whole;
     ImplicitLocOpBuilder builder = factor.builder();

@@ -9,6 +9,7 @@ import re
 import subprocess
 import sys
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -55,6 +56,14 @@ def convolution(dtype, result="f32", flags=()):
 
 def attention(dtype):
     return verified(source(Attention(1, 2, 1, 24, 40, 32, 32, dtype, causal=True)))
+
+
+def attention_on_cache(stored):
+    wide, narrow = (f"tensor<1x1x40x32x{element}>" for element in ("f16", stored))
+    head, body = attention("f16")[0].split("{\n", 1)
+    head = head.replace(f"%k: {wide}, %v: {wide}", f"%k8: {narrow}, %v8: {narrow}")
+    widening = "".join(f"%{x} = arith.extf %{x}8 : {narrow} to {wide}\n" for x in "kv")
+    return verified(f"{head}{{\n{widening}{body}")
 
 
 def with_zero_points(op, a, b, c, padded, pad):
@@ -110,6 +119,9 @@ ROWS = {
     "Convolution, fp8 (OCP)": convolution(FP8),
     "Convolution, fp8 (FNUZ)": convolution(FP8_FNUZ),
     **{f"Attention, {t}": attention(t) for t in ("f16", "bf16", "f32")},
+    "Attention, fp8 (OCP)": attention(FP8),
+    "Attention, fp8 (FNUZ)": attention(FP8_FNUZ),
+    "Attention, f16 with fp8 K and V": attention_on_cache(FP8),
 }
 
 
@@ -140,8 +152,10 @@ def cell(row, chip):
 
 
 lines = [["", *COLUMNS], ["---"] * (len(COLUMNS) + 1)]
-for turn, row in enumerate(ROWS):
-    lines.append([row, *(cell(row, chips[turn % len(chips)]) for chips in COLUMNS.values())])
+with ThreadPoolExecutor(4) as pool:
+    for turn, row in enumerate(ROWS):
+        chips = [each[turn % len(each)] for each in COLUMNS.values()]
+        lines.append([row, *pool.map(cell, [row] * len(chips), chips)])
 table = "".join(f"| {' | '.join(cells)} |\n" for cells in lines)
 print(table)
 assert len(sys.argv) == 1 or f"\n\n{table}\n" in Path(sys.argv[1]).read_text(), "the docs differ"

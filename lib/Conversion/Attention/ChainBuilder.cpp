@@ -313,7 +313,8 @@ private:
   void unifyInputs() {
     auto inputs = llvm::make_filter_range(parts, [](const Part &part) { return part.isInput; });
     Type type = getElementTypeOrSelf(attention.value.tensor);
-    if (llvm::any_of(inputs, [&](const Part &part) { return part.yields[0].getType() != type; }))
+    if (llvm::any_of(inputs,
+                     [&](const Part &part) { return !widensTo(part.yields[0].getType(), type); }))
       type = single;
     for (Part &part : inputs)
       part.yields[0] = part.code.convert(part.yields[0], type);

@@ -195,18 +195,28 @@ private:
   Miss chooseType(Value weight) {
     auto isNarrow = [](Type type) { return isa<Float16Type, BFloat16Type>(type); };
     Type narrow = storedType(value.tensor, /*isScaled=*/false);
+    // A smaller V is widened: to the 16 bits that it or Q is given in, or else to any that hold it.
+    Type stored = narrow;
+    for (Type other : std::array<Type, 4>{getElementTypeOrSelf(value.tensor),
+                                          storedType(query.tensor, /*isScaled=*/true),
+                                          builder.getF16Type(), builder.getBF16Type()})
+      narrow = bitsOf(narrow) <= 8 && isNarrow(other) && widensTo(stored, other) ? other : narrow;
     bool isRounded = false;
     for (Value at = weight; at != uncast(at); at = at.getDefiningOp()->getOperand(0))
-      isRounded |= at.getType() == narrow;
-    isRounded |= uncast(weight).getType() == narrow || isOnlyUsedAs(output.tensor, narrow);
+      isRounded |= at.getType() == narrow || at.getType() == stored;
+    for (Type type : {narrow, stored})
+      isRounded |= uncast(weight).getType() == type || isOnlyUsedAs(output.tensor, type);
     valueType = isNarrow(narrow) && isRounded ? narrow : builder.getF32Type();
     Type input = valueType;
     for (const Leaf &factor : {query, key})
-      input =
-          storedType(factor.tensor, /*isScaled=*/true) == valueType ? input : builder.getF32Type();
+      input = widensTo(storedType(factor.tensor, /*isScaled=*/true), valueType)
+                  ? input
+                  : builder.getF32Type();
     for (const Leaf &operand : {query, key, value, output})
-      if (Type element = getElementTypeOrSelf(operand.tensor); !isNarrow(element))
-        input = element.isF32() ? input : element;
+      if (Type element = getElementTypeOrSelf(operand.tensor);
+          !isNarrow(element) && !element.isF32() &&
+          (operand.tensor == output.tensor || !widensTo(element, builder.getF32Type())))
+        input = element;
     std::string reason = whyUnfused(chip, axes.staticSize(headAxis), axes.staticSize(widthAxis),
                                     input, /*isBackward=*/false);
     return reason.empty() ? Miss() : reason;
@@ -319,7 +329,12 @@ private:
     order.append({keyAxis, headAxis});
 
     SmallVector<Value> elements = extras(), others;
-    Value q = restate(query, ofQuery, getElementTypeOrSelf(query.tensor)), k = restate(key);
+    auto widened = [&](const Leaf &factor) {
+      Type own = getElementTypeOrSelf(factor.tensor);
+      return bitsOf(own) > 8 ? own : widensTo(own, valueType) ? valueType : builder.getF32Type();
+    };
+    Value q = restate(query, ofQuery, widened(query));
+    Value k = restate(key, flatten(key.placement), widened(key));
     Value v = restate(value, flatten(value.placement), valueType);
     for (Value element : elements)
       others.push_back(restate(*trace->leafOf(element)));

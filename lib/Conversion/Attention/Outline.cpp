@@ -31,6 +31,12 @@ Type ck::storedType(Value tensor, bool isScaled) {
   return storedType(structured.getMatchingOpOperand(cast<BlockArgument>(value))->get(), isScaled);
 }
 
+bool ck::widensTo(Type stored, Type type) {
+  return stored == type || (isa<FloatType>(stored) && bitsOf(stored) <= 8 &&
+                            APFloat::isRepresentableBy(cast<FloatType>(stored).getFloatSemantics(),
+                                                       cast<FloatType>(type).getFloatSemantics()));
+}
+
 std::string ck::whyUnfused(const Chip &chip, int64_t head, int64_t valueHead, Type element,
                            bool isBackward) {
   if (ShapedType::isDynamic(head) || ShapedType::isDynamic(valueHead))
@@ -60,7 +66,7 @@ static Type inputType(const Attention &attention) {
   Type type = getElementTypeOrSelf(attention.value.tensor);
   for (Value other : {attention.query.tensor, attention.key.tensor, attention.gradient})
     if (other && getElementTypeOrSelf(other) != type &&
-        storedType(other, /*isScaled=*/true) != type)
+        !widensTo(storedType(other, /*isScaled=*/true), type))
       return Float32Type::get(type.getContext());
   return type;
 }

@@ -12,6 +12,9 @@ namespace ck {
 /// factor.
 mlir::Type storedType(mlir::Value tensor, bool isScaled);
 
+/// Whether `stored` is `type`, or a float of at most 8 bits that can be widened to it exactly.
+bool widensTo(mlir::Type stored, mlir::Type type);
+
 /// Why `chip` has no fused kernel for heads of these sizes and this type; empty if it has one.
 std::string whyUnfused(const Chip &chip, int64_t head, int64_t valueHead, mlir::Type element,
                        bool isBackward);
