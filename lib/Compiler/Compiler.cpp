@@ -3,7 +3,7 @@
 #include "Offload/Offload.h"
 
 #include "ck/CodeObject/Bundle.h"
-#include "ck/Conversion/Attention.h"
+#include "ck/Conversion/Foreign.h"
 #include "ck/Dialect/Passes.h"
 
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
@@ -79,7 +79,7 @@ void ck::registerDialects(DialectRegistry &registry) {
 }
 
 void ck::registerTranslations(DialectRegistry &registry) {
-  registerForeignAttention(registry);
+  registerForeignDialects(registry);
   ROCDL::registerROCDLTargetInterfaceExternalModels(registry);
   registerBuiltinDialectTranslation(registry);
   registerGPUDialectTranslation(registry);

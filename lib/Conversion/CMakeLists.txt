@@ -1,6 +1,7 @@
 ck_mlir_library(CKLinalgToCK
   LinalgToCK/Assembly.cpp LinalgToCK/Blocking.cpp LinalgToCK/LinearIndex.cpp LinalgToCK/LoopNest.cpp
   LinalgToCK/Reduction.cpp LinalgToCK/Repack.cpp LinalgToCK/Spread.cpp LinalgToCK/Stencil.cpp
+  Foreign/Dialects.cpp Foreign/Lines.cpp Foreign/Scan.cpp Foreign/Sort.cpp
   Attention/Axes.cpp Attention/ChainBuilder.cpp Attention/Decompose.cpp Attention/FindAttention.cpp
   Attention/Import.cpp Attention/Nest.cpp Attention/Outline.cpp Attention/Score.cpp
   Attention/Softmax.cpp Attention/Trace.cpp

@@ -3,6 +3,7 @@
 #include "Lowering.h"
 
 #include "ck/Conversion/Attention.h"
+#include "ck/Conversion/Foreign.h"
 #include "ck/Dialect/Passes.h"
 
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
@@ -173,7 +174,7 @@ Expected<std::vector<Array>> runOnHost(ModuleOp buffered, mlir::FloatType wide, 
 LogicalResult decomposeAllAttention(ModuleOp module) {
   module.getContext()
       ->loadDialect<linalg::LinalgDialect, math::MathDialect, tensor::TensorDialect>();
-  return success(succeeded(importAttention(module)) &&
+  return success(succeeded(importSortsAndScans(module)) && succeeded(importAttention(module)) &&
                  llvm::all_of(opsUnder<Operation *>(module), [](Operation *op) {
                    return !isa<AttentionOp, AttentionBackwardOp>(op) ||
                           succeeded(decomposeAttention(op));

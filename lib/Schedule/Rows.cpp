@@ -34,27 +34,33 @@ Grain ck::rowGrainOf(FusionOp fusion, IndexAnalysis &analysis) {
   return best;
 }
 
-/// The most bytes that an element of a row takes up in registers while a reduction ends.
+/// The most bytes that an element of a row takes up in registers. A value is computed in the first
+/// pass that needs it, but the loads all come first.
 static int64_t heldBytes(FusionOp fusion, const RowPasses &passes) {
   SmallVector<int64_t> held(passes.count() + 1);
-  Block &body = fusion.getBody().front();
+  DenseMap<Operation *, int> passOf;
   auto hold = [&](Value value) {
-    int last = 0;
-    for (Operation *user : value.getUsers())
-      last = std::max(last, isa<YieldOp>(user)
-                                ? passes.count()
-                                : passes.after(user->getResult(0)) - isa<RowReduceOp>(user));
+    int first = passes.count(), last = 0;
+    for (Operation *user : value.getUsers()) {
+      first = std::min(first, passOf[user]);
+      last = std::max(last, passOf[user]);
+    }
     auto argument = dyn_cast<BlockArgument>(value);
-    if (!passes.fillsRow(value) ||
-        (argument && isa<IotaOp>(rootOf(fusion.getIns()[argument.getArgNumber()]))))
-      return;
-    for (int pass = passes.after(value); pass < last + (argument != nullptr); ++pass)
-      held[pass] +=
-          argument ? bytesOf(value.getType()) : std::max<int64_t>(bytesOf(value.getType()), 4);
+    if (passes.fillsRow(value) &&
+        !(argument && isa<IotaOp>(rootOf(fusion.getIns()[argument.getArgNumber()]))))
+      for (int place = argument ? 0 : first + 1; place <= last; ++place)
+        held[place] += std::max<int64_t>(bytesOf(value.getType()), argument ? 1 : 4);
+    return first;
   };
+  Block &body = fusion.getBody().front();
+  passOf[&body.back()] = passes.count();
+  for (Operation &op : llvm::reverse(body.without_terminator())) {
+    int pass = isa<RowReduceOp>(op) ? passes.after(op.getResult(0)) - 1 : hold(op.getResult(0));
+    passOf[&op] = passes.fillsRow(op.getResult(0)) || isa<RowReduceOp>(op)
+                      ? pass
+                      : passes.after(op.getResult(0));
+  }
   llvm::for_each(body.getArguments(), hold);
-  for (Operation &op : body.without_terminator())
-    hold(op.getResult(0));
   return std::max<int64_t>(*llvm::max_element(held), 4);
 }
 

@@ -37,6 +37,7 @@ public:
                  : std::max<int64_t>(waveSize / static_cast<int64_t>(llvm::PowerOf2Ceil(rows)), 1)};
     Distribution wave = pattern.distribute({rows, shape[2]}).withDims({0, 2});
     shape[0] = wave.extent(0) * config.waves.m;
+    turn = std::gcd(shape[2], wave.count(Holder::Lane, 2) * (dim == 2 ? width : 1));
     layouts[2] = {{{0, config.waves.m, wave.extent(0)}, {1, across, 1}},
                   wave.digits(Holder::Lane),
                   wave.digits(Holder::Register)};
@@ -118,11 +119,21 @@ private:
     SmallVector<OpFoldResult> sizes = sizesOf(view);
     Scalar stretches = Scalar(builder, steps) * shape[1];
     sizes.back() = (stretches * shape[2]).fold();
+    auto shapeWith = [&](ArrayRef<int64_t> last) {
+      SmallVector<OpFoldResult> all{sizes[0], sizes[1], stretches.fold()};
+      all.append(getAsIndexOpFoldResult(builder.getContext(), last));
+      return all;
+    };
     auto [type, dynamic] = viewTypeOf(view, sizes);
     Value padded =
         PadOp::create(builder, type, view, SmallVector<Value>(3, Scalar(builder, 0)), dynamic);
-    return embed(padded, {dim(0), dim(1), dim(2) * shape[2] + dim(3)},
-                 {sizes[0], sizes[1], stretches.fold(), builder.getIndexAttr(shape[2])});
+    if (!isOneInteger(steps) || shape[1] == 1 || turn == shape[2])
+      return embed(padded, {dim(0), dim(1), dim(2) * shape[2] + dim(3)}, shapeWith({shape[2]}));
+    // The waves take turns, so that only their last registers can lie past the row's end.
+    Value inTurns = embed(padded, {dim(0), dim(1), (dim(3) * shape[1] + dim(2)) * turn + dim(4)},
+                          shapeWith({shape[2] / turn, turn}));
+    std::tie(type, dynamic) = viewTypeOf(view, shapeWith({shape[2]}));
+    return MergeOp::create(builder, type, inTurns, ArrayRef<int64_t>{1, 1, 1, 2}, dynamic);
   }
 
   RankedTensorType tileOf(Type element, size_t rank) const {
@@ -227,6 +238,8 @@ private:
   ImplicitLocOpBuilder builder;
   IndexAnalysis analysis;
   SmallVector<int64_t> shape;
+  /// How many elements of a row a wave reads at once.
+  int64_t turn;
   /// Of tiles with one, two and three dimensions.
   Distribution layouts[3];
   /// The inputs and then the outputs, and a view that is one where the rows have elements.

@@ -5,15 +5,12 @@
 
 #include "ck/Target/Chip.h"
 
-#include "mlir/IR/DialectRegistry.h"
 #include "mlir/IR/Operation.h"
 
 namespace ck {
 
-/// Lets the attention ops of IREE and torch-mlir be parsed, in the generic syntax, by a context
-/// that lacks their dialects.
-void registerForeignAttention(mlir::DialectRegistry &registry);
-/// Replaces those ops under `root` by `ck.attention`. Reports an error if one is malformed.
+/// Replaces the attention ops of IREE and torch-mlir under `root` by `ck.attention`, or reports one
+/// that is malformed.
 mlir::LogicalResult importAttention(mlir::Operation *root);
 
 /// Replaces by `ck.attention` the linalg in `function` that computes it, where `chip` can run that

@@ -1,7 +1,7 @@
-// The attention ops of other compilers. They are known by name, since their dialects are not
-// linked.
+// The attention ops of other compilers.
 
 #include "ck/Conversion/Attention.h"
+#include "ck/Conversion/Foreign.h"
 #include "ck/Dialect/Attention.h"
 
 #include "mlir/IR/Verifier.h"
@@ -10,26 +10,6 @@ using namespace mlir;
 using namespace ck;
 
 namespace {
-
-template <bool IsIree>
-struct ForeignDialect : Dialect {
-  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(ForeignDialect) // NOLINT
-
-  static StringRef getDialectNamespace() { return IsIree ? "iree_linalg_ext" : "tm_tensor"; }
-  explicit ForeignDialect(MLIRContext *context)
-      : Dialect(getDialectNamespace(), context, TypeID::get<ForeignDialect>()) {
-    allowUnknownOperations();
-  }
-};
-
-/// An op that is not registered keeps its properties as a dictionary.
-template <typename T>
-T propertyOf(Operation *op, StringRef name) {
-  if (auto properties = dyn_cast_or_null<DictionaryAttr>(op->getPropertiesAsAttribute()))
-    if (auto value = properties.getAs<T>(name))
-      return value;
-  return op->getAttrOfType<T>(name);
-}
 
 /// Both ops scale the product, then add a mask, and give zero for a row that is wholly masked.
 class Importer {
@@ -167,13 +147,6 @@ private:
 };
 
 } // namespace
-
-void ck::registerForeignAttention(DialectRegistry &registry) {
-  if (!registry.getDialectAllocator(ForeignDialect<true>::getDialectNamespace()))
-    registry.insert<ForeignDialect<true>>();
-  if (!registry.getDialectAllocator(ForeignDialect<false>::getDialectNamespace()))
-    registry.insert<ForeignDialect<false>>();
-}
 
 LogicalResult ck::importAttention(Operation *root) {
   auto foreign = llvm::filter_to_vector(opsUnder<Operation *>(root), [](Operation *op) {

@@ -16,8 +16,13 @@ static Value fromLane(Lane &lane, Value value, const Index &source) {
     return convertScalarToDtype(builder, builder.getLoc(), integer, type, /*isUnsignedCast=*/true);
   };
   auto permute = [&](Value part) -> Value {
-    // RDNA exchanges the halves of a wave without going to LDS.
     const Index &own = lane.scalars.lane;
+    // Two permutations of four lanes, a mirror of eight and a rotation of sixteen.
+    for (auto [flipped, control] : {std::pair{1, 0xB1}, {2, 0x4E}, {7, 0x141}, {8, 0x128}})
+      if (source == (own ^ flipped))
+        return ROCDL::DPPUpdateOp::create(builder, word, lane.scalars.pure<LLVM::PoisonOp>(word),
+                                          part, control, 0xF, 0xF, true);
+    // RDNA exchanges the halves of a wave without going to LDS.
     std::optional<int64_t> half = (source - own % 16).asConstant();
     half = half == 0 || half == 16 ? half : std::nullopt;
     if (!lane.setup.chip.isRDNA() || (!half && source != (own ^ 16)))
@@ -102,33 +107,64 @@ static int64_t projected(Value wide, int dim, int64_t reg, Value narrow) {
   return distributionOf(narrow)->locate<int64_t>(Holder::Register, point);
 }
 
+/// Each term is made only when it is asked for, and so few are held at a time.
+static Value combined(Lane &lane, arith::AtomicRMWKind kind, ArrayRef<int64_t> registers,
+                      function_ref<Value(int64_t)> termOf) {
+  using enum arith::AtomicRMWKind;
+  ImplicitLocOpBuilder &builder = lane.builder;
+  // On most chips, a maximum that passes NaN on takes three instructions for one term. One that
+  // does not takes two terms at once, and so does a test for NaN.
+  bool testsApart =
+      (kind == maximumf || kind == minimumf) && registers.size() > 2 &&
+      !llvm::is_contained({Generation::CDNA4, Generation::RDNA4}, lane.setup.chip.generation);
+  if (testsApart)
+    kind = kind == maximumf ? maxnumf : minnumf;
+  Value total, previous, hasNaN;
+  for (auto [i, reg] : llvm::enumerate(registers)) {
+    Value term = termOf(reg);
+    total = total ? arith::getReductionOp(kind, builder, builder.getLoc(), total, term) : term;
+    if (testsApart && (i % 2 == 1 || i + 1 == registers.size())) {
+      Value here = arith::CmpFOp::create(builder, arith::CmpFPredicate::UNO, previous, term);
+      hasNaN = hasNaN ? arith::OrIOp::create(builder, hasNaN, here) : here;
+    }
+    previous = term;
+  }
+  if (!testsApart)
+    return total;
+  Value nan = lane.scalars.constant(builder.getFloatAttr(total.getType(), NAN));
+  return lane.scalars.select(hasNaN, nan, total);
+}
+
 LogicalResult ck::lower(Lane &lane, ReduceOp op) {
   const Distribution &layout = *distributionOf(op.getSource());
   int dim = static_cast<int>(op.getDim()), rank = static_cast<int>(shapeOf(op.getSource()).size());
   if (layout.count(Holder::Wave, dim) != 1)
     return op.emitOpError("reduces across waves; run --ck-distribute first");
-  auto combine = [&](Value a, Value b) {
-    return a ? arith::getReductionOp(op.getKind(), lane.builder, op.getLoc(), a, b) : b;
-  };
   Value neutral = lane.scalars.constant(arith::getIdentityValueAttr(
       op.getKind(), op.getType().getElementType(), lane.builder, op.getLoc()));
 
   LaneTile &source = lane[op.getSource()], &result = lane.define(op);
-  SmallVector<Value> totals(result.size());
+  SmallVector<SmallVector<int64_t>> registers(result.size());
+  for (int64_t reg = 0; reg < source.size(); ++reg)
+    registers[projected(op.getSource(), dim, reg, op)].push_back(reg);
   Index start = lane.offsets(layout, rank)[dim];
-  for (int64_t reg = 0; reg < source.size(); ++reg) {
+  auto termOf = [&](int64_t reg) {
     Address inside;
     inside.require(
         {start + layout.offsets(Holder::Register, reg, rank)[dim], shapeOf(op.getSource())[dim]});
-    Value &total = totals[projected(op.getSource(), dim, reg, op)];
-    total = combine(
-        total, lane.scalars.select(lane.scalars.holds(inside.bounds), source.get(reg), neutral));
-  }
+    return lane.scalars.select(lane.scalars.holds(inside.bounds), source.get(reg), neutral);
+  };
+  auto totals = llvm::map_to_vector(
+      registers, [&](ArrayRef<int64_t> own) { return combined(lane, op.getKind(), own, termOf); });
   // A butterfly over the lane bits that step along the dimension leaves the same total in each.
-  for (int64_t bit = 1; bit < layout.count(Holder::Lane); bit *= 2)
-    if (layout.offsets(Holder::Lane, bit, rank)[dim] != 0)
+  for (int64_t bit = 1, done = 0; bit < layout.count(Holder::Lane); bit *= 2)
+    if (layout.offsets(Holder::Lane, bit, rank)[dim] != 0) {
+      done |= bit;
+      Index partner = lane.scalars.lane ^ (done == 7 ? done : bit);
       for (Value &total : totals)
-        total = combine(total, fromLane(lane, total, lane.scalars.lane ^ bit));
+        total = arith::getReductionOp(op.getKind(), lane.builder, op.getLoc(), total,
+                                      fromLane(lane, total, partner));
+    }
   for (auto [reg, total] : llvm::enumerate(totals))
     result.set(static_cast<int64_t>(reg), total);
   return success();

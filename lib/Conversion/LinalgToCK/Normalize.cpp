@@ -3,6 +3,7 @@
 #include "SplitResults.h"
 #include "SymbolicSizes.h"
 
+#include "ck/Conversion/Foreign.h"
 #include "ck/Dialect/Passes.h"
 
 #include "mlir/Conversion/AffineToStandard/AffineToStandard.h"
@@ -165,6 +166,8 @@ void normalize(func::FuncOp function) {
 
 struct Normalize : ck::impl::NormalizeBase<Normalize> {
   void runOnOperation() override {
+    if (failed(importSortsAndScans(getOperation())))
+      return signalPassFailure();
     Inliner inliner;
     for (auto function : getOperation().getOps<func::FuncOp>())
       if (failed(inliner.flatten(function)))

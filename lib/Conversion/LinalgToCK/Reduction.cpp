@@ -20,13 +20,7 @@ bool ck::writesEachElement(linalg::LinalgOp op, OpResult result) {
   return std::ranges::is_permutation(indexing, parallel);
 }
 
-std::optional<ReductionBody> ReductionBody::match(linalg::LinalgOp op) {
-  if (!writesEachElement(op))
-    return std::nullopt;
-  SmallVector<Operation *> combiners;
-  Value term = mlir::matchReduction(op.getRegionOutputArgs(), 0, combiners);
-  if (!term || combiners.size() != 1)
-    return std::nullopt;
+std::optional<AtomicRMWKind> ck::reductionKindOf(Operation *combiner) {
   using enum AtomicRMWKind;
   static const std::pair<StringLiteral, AtomicRMWKind> kinds[] = {
       {"arith.addf", addf},       {"arith.addi", addi},         {"arith.mulf", mulf},
@@ -34,12 +28,24 @@ std::optional<ReductionBody> ReductionBody::match(linalg::LinalgOp op) {
       {"arith.maxnumf", maxnumf}, {"arith.minnumf", minnumf},   {"arith.maxsi", maxs},
       {"arith.minsi", mins},      {"arith.maxui", maxu},        {"arith.minui", minu},
       {"arith.andi", andi},       {"arith.ori", ori},           {"arith.xori", xori}};
-  const auto *found = llvm::find_if(
-      kinds, [&](auto entry) { return entry.first == combiners[0]->getName().getStringRef(); });
-  if (found == std::end(kinds))
+  for (auto [name, kind] : kinds)
+    if (name == combiner->getName().getStringRef())
+      return kind;
+  return std::nullopt;
+}
+
+std::optional<ReductionBody> ReductionBody::match(linalg::LinalgOp op) {
+  if (!writesEachElement(op))
+    return std::nullopt;
+  SmallVector<Operation *> combiners;
+  Value term = mlir::matchReduction(op.getRegionOutputArgs(), 0, combiners);
+  if (!term || combiners.size() != 1)
+    return std::nullopt;
+  std::optional<AtomicRMWKind> kind = reductionKindOf(combiners[0]);
+  if (!kind)
     return std::nullopt;
 
-  ReductionBody body{found->second, term};
+  ReductionBody body{*kind, term};
   Operation *product = term.getDefiningOp();
   // A product that is rounded and then widened may keep its precision.
   if (isa_and_nonnull<arith::ExtFOp>(product) && term.getType().isF32())

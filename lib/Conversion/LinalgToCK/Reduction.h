@@ -7,6 +7,8 @@
 
 namespace ck {
 
+std::optional<mlir::arith::AtomicRMWKind> reductionKindOf(mlir::Operation *combiner);
+
 /// A body of the form `out = combine(out, term)`.
 struct ReductionBody {
   mlir::arith::AtomicRMWKind kind;

@@ -32,8 +32,8 @@ _MOVES = set(
 )
 _COMPUTES = set(
     "_adaptive_avg_pool2d _log_softmax _safe_softmax _softmax _to_copy addmm all amax amin any "
-    "avg_pool2d baddbmm bmm convolution mean mm mv native_layer_norm sum tril triu "
-    "where".split()
+    "avg_pool2d baddbmm bmm convolution cumsum mean mm mv "
+    "native_layer_norm sum topk tril triu where".split()
 )
 _TYPES = {
     *(torch.float16, torch.bfloat16, torch.float32),
@@ -45,6 +45,12 @@ def _name(node: Node) -> str:
     return str(node.target).removeprefix("aten.").partition(".")[0]
 
 
+def _is_small_top(node: Node) -> bool:
+    values, _ = node.meta["val"]
+    count = node.args[1]
+    return isinstance(count, int) and count <= 64 and values.dtype is not torch.int64
+
+
 def _is_ours(_: object, node: Node) -> bool:
     if node.op != "call_function" or node.meta.get("returned_view"):
         return False
@@ -52,6 +58,8 @@ def _is_ours(_: object, node: Node) -> bool:
         return _is_ours(_, node.all_input_nodes[0])
     if node.target is aten.max_pool2d_with_indices.default:
         return all(user.args[1] == 0 for user in node.users)
+    if node.target is aten.topk.default and not _is_small_top(node):
+        return False
     values = pytree.tree_leaves([each.meta.get("val") for each in (node, *node.all_input_nodes)])
     if not all(isinstance(value, torch.Tensor) and value.dtype in _TYPES for value in values):
         return False

@@ -15,6 +15,8 @@ from torch_mlir.extras.fx_decomp_util import get_decomposition_table
 
 import ck_mlir
 from ck_mlir.torch._attention import attention
+from ck_mlir.torch._convolution import convolution_backward
+from ck_mlir.torch._group_norm import group_norm
 
 
 def _variance_and_mean(
@@ -39,6 +41,8 @@ def decompositions() -> dict[Any, Any]:
         aten.var_mean.correction: _variance_and_mean,
         aten.var.correction: lambda *args, **kwargs: _variance_and_mean(*args, **kwargs)[0],
         aten.scaled_dot_product_attention.default: attention,
+        aten.native_group_norm.default: group_norm,
+        aten.convolution_backward.default: convolution_backward,
     }
 
 

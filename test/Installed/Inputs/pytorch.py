@@ -1,6 +1,7 @@
 """Modules and the torch.compile back end give what PyTorch gives."""
 
 import copy
+import warnings
 from pathlib import Path
 from unittest import TestCase, mock
 
@@ -98,7 +99,7 @@ def pytorch_keeps_what_we_refuse():
     def function(x):
         return (x @ x).sort().values.tanh(), x.T[1:]
 
-    x = torch.randn(8, 8)
+    x = torch.randn(80, 80)
     assert kernels_of(function, x) == [1, 1]
     assert torch.compile(function, backend="ck_mlir")(x)[1].data_ptr() == x.T[1:].data_ptr()
     with assert_raises_regex(ck_mlir.CompileError, "sort"):
@@ -122,7 +123,35 @@ def attention_is_one_kernel():
     assert kernels_of(function, *torch.randn(3, 1, 2, 48, 64).half()) == [1]
 
 
+def rows_are_one_kernel():
+    x, (weight, bias) = torch.randn(2, 12, 5, 6), torch.randn(2, 12)
+    functional = nn.functional
+    assert kernels_of(lambda x: functional.silu(functional.group_norm(x, 3, weight, bias)), x) == [
+        1
+    ]
+    assert kernels_of(lambda x: tuple(x.softmax(-1).topk(3)), x) == [1]
+    assert kernels_of(lambda x: x.cumsum(1), x) == [1]
+
+
+def training_a_convolution():
+    model = nn.Sequential(
+        nn.Conv2d(4, 8, 3, 2, 1),
+        nn.GroupNorm(2, 8),
+        nn.Conv2d(8, 6, (1, 2), (3, 2), 1, groups=2),
+        nn.ConvTranspose2d(6, 4, 3, 2, 1, 1),
+    )
+    x = torch.randn(2, 4, 14, 9)
+    eager = copy.deepcopy(model)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("error", "ck_mlir leaves")
+        for each in (eager, torch.compile(model, backend="ck_mlir")):
+            each(x).square().mean().backward()
+    assert_close([p.grad for p in model.parameters()], [p.grad for p in eager.parameters()])
+
+
 tensors_go_through_dlpack()
+rows_are_one_kernel()
+training_a_convolution()
 a_convolutional_module()
 variances()
 structure_and_state()

@@ -1,0 +1,48 @@
+// A scan is a masked reduction within each block, combined with a scan of the blocks' totals.
+
+#include "../LinalgToCK/Reduction.h"
+#include "Lines.h"
+
+#include "ck/Conversion/Foreign.h"
+#include "ck/Dialect/CK.h"
+
+using namespace mlir;
+using namespace ck;
+
+/// A dynamic length is cut `cuts` times.
+static Value scan(const Lines &lines, Value input, arith::AtomicRMWKind kind, bool inclusive,
+                  int cuts = 2) {
+  constexpr int64_t block = 32, longestWhole = 512;
+  ImplicitLocOpBuilder &builder = lines.builder;
+  int64_t length = shapeOf(input)[lines.dim];
+  if (ShapedType::isDynamic(length) ? cuts == 0 : length <= longestWhole)
+    return lines.prefixes(input, kind, inclusive);
+  Value blocks = lines.cut(input, block, kind);
+  Value totals = lines.inner().reduce(blocks, kind, [](ValueRange terms) { return terms[0]; });
+  Value before = scan(lines, totals, kind, /*inclusive=*/false, cuts - 1);
+  Value sums = lines.inner().map({lines.inner().prefixes(blocks, kind, inclusive), before},
+                                 getElementTypeOrSelf(input), [&](ValueRange terms) {
+                                   return arith::getReductionOp(kind, builder, builder.getLoc(),
+                                                                terms[1], terms[0]);
+                                 });
+  SmallVector<OpFoldResult> sizes = tensor::getMixedSizes(builder, builder.getLoc(), input);
+  return tensor::ExtractSliceOp::create(
+      builder, lines.joined(sums), SmallVector<OpFoldResult>(sizes.size(), builder.getIndexAttr(0)),
+      sizes, SmallVector<OpFoldResult>(sizes.size(), builder.getIndexAttr(1)));
+}
+
+LogicalResult ck::importScan(Operation *op, const Lines &lines) {
+  Block &body = op->getRegion(0).front();
+  Operation &combiner = body.front();
+  std::optional<arith::AtomicRMWKind> kind = reductionKindOf(&combiner);
+  auto inclusive = propertyOf<BoolAttr>(op, "inclusive");
+  if (!kind || !inclusive || !inclusive.getValue() || body.getNumArguments() != 2 ||
+      !llvm::all_of(body.getArguments(), [](Value argument) { return argument.hasOneUse(); }) ||
+      !llvm::equal(body.back().getOperands(), combiner.getResults()) ||
+      combiner.getResult(0).getType() != getElementTypeOrSelf(op->getResult(0)) ||
+      !op->getResults().drop_front().use_empty())
+    return op->emitOpError("must be an inclusive sum, product, minimum or maximum, whose second "
+                           "result is not used");
+  op->getResult(0).replaceAllUsesWith(scan(lines, op->getOperand(0), *kind, /*inclusive=*/true));
+  return success();
+}
