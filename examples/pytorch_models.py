@@ -6,7 +6,8 @@ compiles one with those weights, runs it on a GPU or in the simulator, and compa
 The files are those of timm/resnet18.a1_in1k and openai-community/gpt2 on Hugging Face.
 """
 
-# mypy: disable-error-code="import-not-found"
+# To PyTorch's own annotations, calling a module gives Any.
+# mypy: disable-error-code="import-not-found,no-any-return,no-untyped-call"
 
 import sys
 

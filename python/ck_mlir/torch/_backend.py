@@ -1,6 +1,6 @@
 """The back end of `torch.compile`. PyTorch keeps the ops that we do not compile."""
 
-# mypy: disable-error-code="no-untyped-call"
+# mypy: disable-error-code="import-untyped,no-untyped-call"
 
 import copy
 import operator

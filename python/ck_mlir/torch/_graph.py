@@ -26,7 +26,7 @@ def _variance_and_mean(
     wide = x.to(torch.promote_types(x.dtype, torch.float32))
     mean = wide.mean(dims, keepdim=True)
     count = math.prod(x.size(each) for each in dims) - (1 if correction is None else correction)
-    variance = ((wide - mean) * (wide - mean)).sum(dims, keepdim) / torch.sym_max(count, 0)
+    variance: Any = ((wide - mean) * (wide - mean)).sum(dims, keepdim) / torch.sym_max(count, 0)
     return variance.to(x.dtype), mean.reshape(variance.shape).to(x.dtype)
 
 

@@ -206,7 +206,8 @@ class Trace(Case):
     def test_tracks_of_waves_and_matrix_units(self):
         with tempfile.NamedTemporaryFile() as file:
             profile(loop(MFMA * 4, 5), waves=2, options=[f"--trace={file.name}"])
-            events = json.load(file)
+            with open(file.name) as written:
+                events = json.load(written)
         tracks = {e["args"]["name"]: e["tid"] for e in events if e["name"] == "thread_name"}
         self.assertEqual(len(tracks), 4)
         self.assertIn("SIMD 1: workgroup 0, wave 1", tracks)
