@@ -33,17 +33,39 @@ namespace {
 using Values = SmallVector<Value>;
 
 constexpr double lowest = std::numeric_limits<float>::lowest();
-/// No weight is over two to this power, which f16 holds with room to spare.
+/// No weight is over two to this power.
 constexpr double mostExcess = 8;
 /// Up to this size, the rounding of an exponent's offset changes a weight by less than 2^-14.
 constexpr double mostOffset = 1024;
+
+/// How the weights of a softmax become operands of the second product.
+struct Narrowing {
+  Narrowing(const Chain &chain, const Chip &chip) {
+    auto type = cast<mlir::FloatType>(chain.inputType());
+    truncates = !type.isF32() && chip.generation != Generation::CDNA4;
+    sumsPairs = truncates && chip.isRDNA() && chain.logSumExp.outs.empty();
+    gain = type.isF16() ? std::exp2(15 - mostExcess) : 1;
+    double meanLoss = std::ldexp(std::numbers::log2e / 2, -int(type.getFPMantissaWidth()));
+    lift = static_cast<float>(std::log2(gain * (truncates ? 1 + meanLoss : 1)));
+  }
+
+  /// Cutting two weights short is one instruction, and rounding them is three.
+  bool truncates;
+  /// Whether the total is of the narrow weights, which a dot product adds two at a time.
+  bool sumsPairs;
+  /// The narrow weights are this much too large, which keeps the small ones normal.
+  double gain;
+  /// What is added to each exponent, for the gain and for what truncation takes on average.
+  double lift;
+};
 
 class Tiler : ChainTiles {
 public:
   Tiler(ChainOp op, const KernelSetup &setup)
       : ChainTiles(op, setup), shares(instruction.unit == MatrixInstruction::Unit::VALU
                                           ? instruction.n
-                                          : setup.chip.waveSize() / instruction.n) {
+                                          : setup.chip.waveSize() / instruction.n),
+        narrowing(chain, setup.chip) {
     for (size_t i = 0; i < chain.rowFactors.size(); ++i)
       factors.push_back(rowFactor(i));
   }
@@ -71,14 +93,15 @@ private:
     return make<ReduceOp>(RankedTensorType::get(m, builder.getF32Type()), kind, tile, 1);
   }
 
-  Value accumulate(Value weights, Value values, Value sum) {
-    if (!chain.inputType().isF32()) {
-      auto narrow = arith::TruncFOp::create(
-          builder, RankedTensorType::get({m, n}, chain.inputType()), weights);
-      narrow.setFastmath(arith::FastMathFlags::afn);
-      weights = narrow;
-    }
-    return make<MmaOp>(weights, values, sum, nullptr);
+  Value narrow(Value weights, bool truncates) {
+    if (chain.inputType().isF32())
+      return weights;
+    auto result =
+        arith::TruncFOp::create(builder, RankedTensorType::get({m, n}, chain.inputType()), weights);
+    result.setFastmath(arith::FastMathFlags::afn);
+    if (truncates)
+      result.setRoundingmode(arith::RoundingMode::toward_zero);
+    return result;
   }
 
   /// `step` is given the first column, the products, the values and the loop's arguments.
@@ -116,7 +139,7 @@ private:
                 weights);
           Values next;
           for (auto [weight, value, sum] : llvm::zip(weights, values, partial))
-            next.push_back(accumulate(weight, value, sum));
+            next.push_back(make<MmaOp>(narrow(weight, false), value, sum, nullptr));
           return next;
         });
     all->setAttr(sumsAttrName, builder.getUnitAttr());
@@ -127,14 +150,15 @@ private:
   /// `rate` turns a score into an exponent of two.
   Values softmaxStep(Value column, Value scores, Value values, ValueRange state, double rate) {
     Value top = state[0], total = state[1], sum = state[2], edge = meetsEdge(column);
-    Value offset = times(top, -rate);
+    Value lift = like(top, narrowing.lift), offset = make<math::FmaOp>(top, like(top, -rate), lift);
     Value excess = make<math::FmaOp>(fold(AtomicRMWKind::maxnumf, scores), like(total, rate),
                                      broadcast(offset, shares));
     Value isFar =
         make<arith::CmpFOp>(CmpFPredicate::OGT, make<math::AbsFOp>(offset), like(top, mostOffset));
     Value isStale = make<AnyOp>(
         builder.getI1Type(),
-        make<arith::OrIOp>(make<arith::CmpFOp>(CmpFPredicate::OGT, excess, like(total, mostExcess)),
+        make<arith::OrIOp>(make<arith::CmpFOp>(CmpFPredicate::OGT, excess,
+                                               like(total, mostExcess + narrowing.lift)),
                            broadcast(isFar, shares)));
     Values fresh =
         when(builder, edge ? make<arith::OrIOp>(edge, isStale) : isStale,
@@ -144,11 +168,14 @@ private:
                    top, reduce(AtomicRMWKind::maxnumf, fold(AtomicRMWKind::maxnumf, seen)));
                Value shrink = exp2(times(make<arith::SubFOp>(top, higher), rate));
                return {higher, scaleRows(total, shrink), scaleRows(sum, shrink),
-                       make<arith::SubFOp>(seen, broadcast(higher, n)), like(top, 0)};
+                       make<arith::SubFOp>(seen, broadcast(higher, n)), lift};
              },
              {top, total, sum, scores, offset});
     Value weights = exp2(make<math::FmaOp>(fresh[3], like(scores, rate), broadcast(fresh[4], n)));
-    sum = accumulate(weights, values, fresh[2]);
+    Value operand = narrow(weights, narrowing.truncates);
+    sum = make<MmaOp>(operand, values, fresh[2], nullptr);
+    if (narrowing.sumsPairs)
+      weights = make<arith::ExtFOp>(weights.getType(), operand);
     return {fresh[0], make<arith::AddFOp>(fresh[1], fold(AtomicRMWKind::addf, weights)), sum};
   }
 
@@ -175,6 +202,7 @@ private:
 
     Value top = times(all.getResult(0), scale), share = like(top, 1);
     Value total = reduce(AtomicRMWKind::addf, all.getResult(1));
+    total = times(total, narrowing.sumsPairs ? 1 / narrowing.gain : std::exp2(-narrowing.lift));
     if (!matchPattern(chain.sink.yielded()[0], m_NegInfFloat())) {
       Value sink = perRow(chain.sink)[0];
       Value higher = make<arith::MaxNumFOp>(make<arith::MaxNumFOp>(top, sink), like(top, lowest));
@@ -196,12 +224,13 @@ private:
       share = make<arith::SelectOp>(isEmpty, like(top, 0), share);
     }
     perRow(chain.logSumExp, make<arith::AddFOp>(top, make<math::LogOp>(total)));
-    perRow(chain.results[0], scaleRows(all.getResult(2), share));
+    perRow(chain.results[0], scaleRows(all.getResult(2), times(share, 1 / narrowing.gain)));
   }
 
   int64_t m = config.tile.m, n = config.tile.n;
   /// How many lanes hold a part of each row.
   int64_t shares;
+  Narrowing narrowing;
   Values factors;
 };
 

@@ -1,5 +1,7 @@
 #include "BFloat.h"
 
+#include "Words.h"
+
 #include "mlir/IR/Matchers.h"
 
 using namespace mlir;
@@ -40,8 +42,9 @@ static Value permuteBytes(Lane &lane, Value high, Value low, int64_t bytes) {
       .getResult(0);
 }
 
-/// Ties go away from zero, and a NaN with its whole payload set wraps.
-static Value roundRoughly(Lane &lane, Value floats) {
+/// `narrow` turns two floats into a word, or into two of `element`.
+static Value byPairs(Lane &lane, Value floats, Type element,
+                     function_ref<Value(Value low, Value high)> narrow) {
   ImplicitLocOpBuilder &builder = lane.builder;
   int64_t width = cast<VectorType>(floats.getType()).getNumElements();
   LaneTile source(builder, width), pairs(builder, width / 2);
@@ -50,16 +53,32 @@ static Value roundRoughly(Lane &lane, Value floats) {
       source.set(static_cast<int64_t>(reg), part);
   else
     source.set(source.runs(width).front(), floats);
-  auto raised = [&](int64_t reg) -> Value {
-    return arith::AddIOp::create(builder, bitcast(builder, source.get(reg), builder.getI32Type()),
-                                 lane.scalars.integer(0x8000));
-  };
   for (int64_t pair = 0; pair < width / 2; ++pair) {
-    Value low = raised(2 * pair);
-    pairs.set(pair, permuteBytes(lane, raised(2 * pair + 1), low, 0x07060302));
+    Value low = source.get(2 * pair), high = source.get(2 * pair + 1);
+    pairs.set(pair, bitcast(builder, narrow(low, high), builder.getI32Type()));
   }
-  return bitcast(builder, pairs.get(pairs.runs(width / 2).front()),
-                 vectorOf(width, builder.getBF16Type()));
+  return bitcast(builder, pairs.get(pairs.runs(width / 2).front()), vectorOf(width, element));
+}
+
+/// Takes the high half of each float plus `bias`. A NaN may be lost unless arithmetic gave it.
+template <int bias>
+static Value highHalves(Lane &lane, Value floats) {
+  ImplicitLocOpBuilder &builder = lane.builder;
+  return byPairs(lane, floats, builder.getBF16Type(), [&](Value low, Value high) {
+    for (Value *number : {&low, &high}) {
+      *number = bitcast(builder, *number, builder.getI32Type());
+      if (bias != 0)
+        *number = arith::AddIOp::create(builder, *number, lane.scalars.integer(bias));
+    }
+    return permuteBytes(lane, high, low, 0x07060302);
+  });
+}
+
+static Value truncateToF16(Lane &lane, Value floats) {
+  Type half = lane.builder.getF16Type();
+  return byPairs(lane, floats, half, [&](Value low, Value high) {
+    return Words(lane.builder).call("cvt.pkrtz", vectorOf(2, half), {low, high});
+  });
 }
 
 /// To nearest even. There must be no signalling NaN.
@@ -94,11 +113,15 @@ static Value roundToEven(Lane &lane, Value floats) {
 
 BFloatRounding ck::bfloatRoundingOf(Operation *op, const Chip &chip) {
   auto truncation = dyn_cast<arith::TruncFOp>(op);
-  if (!truncation || truncation.getRoundingmode() || chip.generation == Generation::CDNA4 ||
-      !getElementTypeOrSelf(truncation.getIn()).isF32() ||
-      !getElementTypeOrSelf(truncation.getOut()).isBF16())
+  if (!truncation || !getElementTypeOrSelf(truncation.getIn()).isF32())
     return nullptr;
-  if (truncation.getFastmath() == arith::FastMathFlags::afn)
-    return roundRoughly;
+  Type element = getElementTypeOrSelf(truncation.getOut());
+  bool isRough = truncation.getFastmath() == arith::FastMathFlags::afn;
+  if (isRough && truncation.getRoundingmode() == arith::RoundingMode::toward_zero)
+    return element.isBF16() ? highHalves<0> : element.isF16() ? truncateToF16 : nullptr;
+  if (truncation.getRoundingmode() || chip.generation == Generation::CDNA4 || !element.isBF16())
+    return nullptr;
+  if (isRough)
+    return highHalves<0x8000>;
   return isResultOfArithmetic(truncation.getIn()) ? roundToEven : nullptr;
 }

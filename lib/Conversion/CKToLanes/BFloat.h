@@ -1,4 +1,4 @@
-// Rounding to bf16 on the chips that have no instruction for it.
+// Rounding to bf16 on the chips that have no instruction for it, and truncation to 16 bits.
 
 #ifndef CK_CONVERSION_CKTOLANES_BFLOAT_H
 #define CK_CONVERSION_CKTOLANES_BFLOAT_H

@@ -1,12 +1,33 @@
 // The ops that let a loop keep to its own lanes: partial reductions, votes and scalar reads.
 
 #include "Lane.h"
+#include "Words.h"
 
 #include "ck/Dialect/Indexing.h"
 #include "ck/Dialect/Passes.h"
 
 using namespace mlir;
 using namespace ck;
+
+/// The 16-bit tile whose sum `op` is, if the chip does well to add it by dot products.
+static Value halvesOf(FoldOp op, const Chip &chip) {
+  auto widened = op.getSource().getDefiningOp<arith::ExtFOp>();
+  bool isPaired = chip.isRDNA() && op.getKind() == arith::AtomicRMWKind::addf && widened &&
+                  getElementTypeOrSelf(widened).isF32() &&
+                  getElementTypeOrSelf(widened.getIn()).getIntOrFloatBitWidth() == 16;
+  return isPaired ? widened.getIn() : nullptr;
+}
+
+/// `total` may be null.
+static Value addPair(Lane &lane, Value total, Value pair) {
+  ImplicitLocOpBuilder &builder = lane.builder;
+  auto type = cast<VectorType>(pair.getType());
+  Value ones = lane.scalars.constant(
+      DenseElementsAttr::get(type, builder.getFloatAttr(type.getElementType(), 1)));
+  return Words(builder).call(
+      type.getElementType().isF16() ? "fdot2" : "fdot2.f32.bf16", builder.getF32Type(),
+      {ones, pair, total ? total : lane.zero(builder.getF32Type()), lane.scalars.integer(0, 1)});
+}
 
 LogicalResult ck::lower(Lane &lane, FoldOp op) {
   const Distribution &from = *distributionOf(op.getSource()), &to = *distributionOf(op.getResult());
@@ -18,9 +39,15 @@ LogicalResult ck::lower(Lane &lane, FoldOp op) {
                             << " lanes that share one";
   LaneTile &source = lane[op.getSource()], &result = lane.define(op);
   SmallVector<Value> totals(result.size());
+  Value halves = halvesOf(op, lane.setup.chip);
+  auto rowOf = [&](int64_t reg) { return from.offsets(Holder::Register, reg, 2)[0]; };
   for (int64_t reg = 0; reg < source.size(); ++reg) {
-    Point row{from.offsets(Holder::Register, reg, 2)[0], 0};
-    Value &total = totals[to.locate<int64_t>(Holder::Register, row)];
+    Value &total = totals[to.locate<int64_t>(Holder::Register, Point{rowOf(reg), 0})];
+    if (halves && reg + 1 < source.size() && rowOf(reg) == rowOf(reg + 1)) {
+      total = addPair(lane, total, lane[halves].get({reg, reg + 1}));
+      ++reg;
+      continue;
+    }
     if (!total) {
       total = source.get(reg);
       continue;
