@@ -19,6 +19,8 @@ public:
   mlir::Value columnAt(mlir::Value position);
   /// Whether this wave has a score to mask in that step. Null if it never has.
   mlir::Value meetsEdge(mlir::Value column);
+  /// Whether the rows have limits of their own, and so more than one step may meet an edge.
+  bool isBanded() const { return lower || upper; }
   /// `tile`, with `masked` where the band ends.
   mlir::Value confine(mlir::Value tile, mlir::Value column, mlir::Value masked);
   /// What the score's region yields for `weights`, with `masked` where the rest of the mask says.

@@ -147,28 +147,38 @@ private:
       perRow(part, sum);
   }
 
+  /// Whether the weights that `offset` would give may be too large or too rough.
+  Value isStale(Value scores, Value offset, double rate) {
+    Value most = fold(AtomicRMWKind::maxnumf, scores);
+    Value excess = make<math::FmaOp>(most, like(most, rate), broadcast(offset, shares));
+    Value isHigh =
+        make<arith::CmpFOp>(CmpFPredicate::OGT, excess, like(most, mostExcess + narrowing.lift));
+    Value isFar = make<arith::CmpFOp>(CmpFPredicate::OGT, make<math::AbsFOp>(offset),
+                                      like(offset, mostOffset));
+    return make<AnyOp>(builder.getI1Type(), make<arith::OrIOp>(isHigh, broadcast(isFar, shares)));
+  }
+
   /// `rate` turns a score into an exponent of two.
   Values softmaxStep(Value column, Value scores, Value values, ValueRange state, double rate) {
     Value top = state[0], total = state[1], sum = state[2], edge = meetsEdge(column);
     Value lift = like(top, narrowing.lift), offset = make<math::FmaOp>(top, like(top, -rate), lift);
-    Value excess = make<math::FmaOp>(fold(AtomicRMWKind::maxnumf, scores), like(total, rate),
-                                     broadcast(offset, shares));
-    Value isFar =
-        make<arith::CmpFOp>(CmpFPredicate::OGT, make<math::AbsFOp>(offset), like(top, mostOffset));
-    Value isStale = make<AnyOp>(
-        builder.getI1Type(),
-        make<arith::OrIOp>(make<arith::CmpFOp>(CmpFPredicate::OGT, excess,
-                                               like(total, mostExcess + narrowing.lift)),
-                           broadcast(isFar, shares)));
+    auto rescale = [&](Value seen) -> Values {
+      Value higher = make<arith::MaxNumFOp>(
+          top, reduce(AtomicRMWKind::maxnumf, fold(AtomicRMWKind::maxnumf, seen)));
+      Value shrink = exp2(times(make<arith::SubFOp>(top, higher), rate));
+      return {higher, scaleRows(total, shrink), scaleRows(sum, shrink),
+              make<arith::SubFOp>(seen, broadcast(higher, n)), lift};
+    };
+    Value stale = isStale(scores, offset, rate);
     Values fresh =
-        when(builder, edge ? make<arith::OrIOp>(edge, isStale) : isStale,
+        when(builder, edge ? make<arith::OrIOp>(edge, stale) : stale,
              [&]() -> Values {
                Value seen = edge ? confine(scores, column, like(scores, -INFINITY)) : scores;
-               Value higher = make<arith::MaxNumFOp>(
-                   top, reduce(AtomicRMWKind::maxnumf, fold(AtomicRMWKind::maxnumf, seen)));
-               Value shrink = exp2(times(make<arith::SubFOp>(top, higher), rate));
-               return {higher, scaleRows(total, shrink), scaleRows(sum, shrink),
-                       make<arith::SubFOp>(seen, broadcast(higher, n)), lift};
+               // A second vote repays only the later edges, for the first step always rescales.
+               if (!isBanded())
+                 return rescale(seen);
+               return when(builder, isStale(seen, offset, rate), [&] { return rescale(seen); },
+                           {top, total, sum, seen, offset});
              },
              {top, total, sum, scores, offset});
     Value weights = exp2(make<math::FmaOp>(fresh[3], like(scores, rate), broadcast(fresh[4], n)));

@@ -2,6 +2,7 @@
 
 #include "BufferAccess.h"
 #include "PackedAccess.h"
+#include "Words.h"
 
 #include "ck/Target/Lds.h"
 
@@ -67,6 +68,11 @@ public:
 
   /// Through a pointer, where the elements exist.
   void store(const VectorAccess &access, Value data) const {
+    // On gfx11, LLVM would transpose 16-bit elements one by one.
+    if (lane.setup.chip.generation == Generation::RDNA3 && bytes == 2 &&
+        access.registers.size() % 2 == 0 &&
+        isa_and_nonnull<vector::FromElementsOp, vector::ShuffleOp>(data.getDefiningOp()))
+      data = Words(lane.builder).repack(data, asWords(data.getType()));
     lane.guarded(lane.scalars.holds(access.address.bounds), [&] {
       LLVM::StoreOp::create(lane.builder, bitcast(lane.builder, data, asWords(data.getType())),
                             addressOf(access.address.offset), alignmentOf(access));
