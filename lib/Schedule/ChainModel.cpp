@@ -48,8 +48,10 @@ struct Step {
         rows * columns * (depth + ownWidth) / (instruction.m * instruction.n * instruction.k);
     double slot = chip.isRDNA() ? 1 : 4;
     bool hasFastMath = chip.generation == Generation::CDNA4;
-    double perScore =
-        (hasFastMath ? 5 : 8) + problem.scoreOps + (chip.generation == Generation::RDNA3) * 1.5;
+    double perScore = (hasFastMath     ? 5
+                       : chip.isRDNA() ? 6.5
+                                       : 8) +
+                      problem.scoreOps + (chip.generation == Generation::RDNA3) * 1.5;
     matrix = products * instruction.cycles;
     vector = slot * (scores * perScore + (hasFastMath ? 0 : fetched / 2) +
                      (problem.isPlain ? 0 : 3 * fetched) + 8 * rows / instruction.n + 10) +
