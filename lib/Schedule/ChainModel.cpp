@@ -180,11 +180,12 @@ private:
     if (!mustSplit)
       counts.push_back(1);
     if (problem.hasSoftmax && (mustSplit || !request.has(Key::Partition)))
-      for (int64_t rounds : {1, 2, 3, 4})
-        counts.push_back(request.has(Key::Splits)
-                             ? request.splits
-                             : std::clamp<int64_t>(std::min(processors * rounds / tiles, trips),
-                                                   mustSplit ? 2 : 1, 1024));
+      for (int64_t quarters : {4, 8, 12, 16, 2, 1})
+        counts.push_back(
+            request.has(Key::Splits)
+                ? request.splits
+                : std::clamp<int64_t>(std::min(processors * quarters / 4 / tiles, trips),
+                                      mustSplit ? 2 : 1, 1024));
     for (WaveSchedule schedule = config.schedule; int64_t splits : counts) {
       config.schedule = schedule;
       config.splits = splits;
@@ -245,8 +246,10 @@ private:
       memory *= 1.03;
     if (splits > 1)
       merging = (splits > 48 ? 2 : 1) * (2000 + (splits > 48 ? std::sqrt(splits) : splits) *
-                                                    (partial / 100 + step.sums * 4));
-    double nanoseconds = std::max(compute, memory) + 0.1 * std::min(compute, memory) + merging;
+                                                    (100 + partial / 100 + step.sums * 4));
+    // Nothing is left to load during the last step.
+    double nanoseconds = std::max(compute, memory + step.cycles(1, 1) / chip.peakGigahertz) +
+                         0.1 * std::min(compute, memory) + merging;
     return {.microseconds = 2.5 + nanoseconds / 1000,
             .ldsBytes = static_cast<int64_t>(step.ldsBytes),
             .resident = resident,
@@ -275,13 +278,14 @@ llvm::Expected<Candidate> ck::chooseChain(const ChainProblem &problem, const Chi
         "; its tile is QUERIESxKEYS, in whole instructions for each of its waves, with a power of "
         "two of keys whose K and V fit in LDS, and only a forward pass can be split");
   Config &config = best->config;
-  // Workgroups that start together take the same rows of each of a chiplet's heads, so that under
-  // a slanted mask the longest start first. Otherwise they share a head, and so its K and V.
-  if (!request.has(Key::Group))
-    config.group =
-        problem.isSlanted
-            ? std::clamp<int64_t>(llvm::divideCeilSigned(problem.batch, chip.chiplets), 1, 4)
-            : 1;
+  // Under a slanted mask, a band of heads has tiles for two rounds, so that the short ones fill the
+  // gaps. Otherwise the workgroups that start together share a head, and so its K and V.
+  if (!request.has(Key::Group)) {
+    int64_t each = llvm::divideCeilSigned(problem.rows, config.tile.m) * config.splits;
+    int64_t heads = llvm::divideCeilSigned(2 * config.workgroups, std::max<int64_t>(each, 1));
+    heads = llvm::alignTo(std::clamp<int64_t>(heads, 4 * chip.chiplets, 512), chip.chiplets);
+    config.group = problem.isSlanted ? heads : 1;
+  }
   config.mark({Key::Tile, Key::Waves, Key::Instruction, Key::Prefetch, Key::Buffers, Key::Lhs,
                Key::Rhs, Key::Schedule, Key::Partition, Key::Group});
   if (config.splits > 1)

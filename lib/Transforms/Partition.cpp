@@ -101,7 +101,7 @@ public:
                                ValueRange(), nullptr, /*unsignedCmp=*/true));
       place(Scalar(builder, builder.getBlock()->getArgument(0)));
     } else {
-      place(byChiplet(launch(tiles), tiles));
+      place(deal(launch(tiles), tiles));
     }
     requireBelow(tiles, INT32_MAX, "tiles");
     requireBelow(Scalar(builder, partitioned.getGrid()[0]), (int64_t{1} << 32) / setup.threads(),
@@ -140,13 +140,31 @@ private:
     return EvenCut(count, chiplets).start(id % chiplets) + id / chiplets;
   }
 
+  /// Attention's tiles differ in length, so a band of `group` heads is shared by all the chiplets,
+  /// and its longest tiles start first. The band that is not full goes first, to hide its end.
+  Scalar deal(const Scalar &id, const Scalar &count) {
+    if (!hasChain || config.group == 1 || kernel.getGrid().size() != 2)
+      return byChiplet(id, count);
+    Scalar heads = Scalar(builder, kernel.getGrid()[0]).max(1), each = (count / heads).max(1);
+    Scalar spare = heads % config.group, later = id.max(spare * each) - spare * each;
+    Scalar top = spare + later / (each * config.group) * config.group;
+    Scalar height = number(config.group), within = later % (each * config.group);
+    if (spare.constant() != 0) {
+      Value isFirst = id.lessThan(spare * each);
+      top = number(0).where(isFirst, top);
+      height = spare.max(1).where(isFirst, height);
+      within = id.where(isFirst, within);
+    }
+    return (top + byChiplet(within % height, height)) * each + within / height;
+  }
+
   /// Moves the program to the insertion point, to run on tile number `tile`. Tiles run down bands
   /// of `group` rows, so that those in flight together form a block.
   void place(Scalar tile) {
     ValueRange grid = kernel.getGrid();
     SmallVector<Value> point(grid.size());
     int dim = static_cast<int>(grid.size()) - 1;
-    if (dim > 0 && config.group > 1) {
+    if (dim > 0 && config.group > 1 && !hasChain) {
       Scalar rows(builder, grid[dim - 1]), band = number(config.group) * grid[dim];
       Scalar within = tile % (rows * grid[dim]), top = within / band * config.group;
       bool isEven = rows.constant() && *rows.constant() % config.group == 0;
@@ -252,7 +270,7 @@ private:
       splits = splits.min(number(config.workgroups) / tiles.max(1)).max(1);
     SoftmaxMerger merger(builder, setup, loop,
                          (tiles * splits).constant().value_or(config.workgroups), config.splits);
-    Scalar count = tiles * splits, worker = byChiplet(launch(count), count);
+    Scalar count = tiles * splits, worker = deal(launch(count), count);
     Scalar tile = worker / splits, part = worker % splits;
     place(tile);
 
@@ -333,6 +351,7 @@ private:
   const Config &config;
   ImplicitLocOpBuilder builder;
   Scalar tiles{builder, 1};
+  bool hasChain = llvm::any_of(kernel.getOps<scf::ForOp>(), isChain);
 };
 
 struct Partition : ck::impl::PartitionBase<Partition> {
