@@ -12,6 +12,10 @@ constexpr int64_t mostRegisters = 248;
 
 double ceilDiv(double a, double b) { return std::ceil(a / b); }
 
+int64_t bytesPerColumn(const ChainProblem &problem) {
+  return bytesOf(problem.input) * (llvm::sum_of(problem.depths) + llvm::sum_of(problem.widths));
+}
+
 /// What one step costs a wave and its workgroup, in cycles, and what it takes up.
 struct Step {
   Step(const ChainProblem &problem, const Chip &chip, const MatrixInstruction &instruction,
@@ -68,7 +72,7 @@ struct Step {
     gaps = chip.isRDNA() ? 0 : 90 + (isDirect ? 0 : 2 * fetched);
     exposed = config.buffers == 1 ? 400 : 250;
     // Along a slanted edge, the half that has less to do waits for the other.
-    inStep = config.schedule == WaveSchedule::PingPong ? (problem.isSlanted ? 1.04 : 1)
+    inStep = config.schedule == WaveSchedule::PingPong ? (problem.isSlanted ? 1.07 : 1)
              : chip.isRDNA()                           ? 1.08
                                                        : 1.3;
   }
@@ -140,7 +144,8 @@ private:
       for (Transport rhs : options(Key::Rhs, request.rhs, {Registers, Direct})) {
         bool isFree = !request.has(Key::Rhs) && !request.has(Key::Pipeline);
         if (isFree && rhs == Direct &&
-            (directToLdsBytes(chip) < 16 || !problem.isPlain || problem.rows <= 64))
+            (directToLdsBytes(chip) < 16 || !problem.isPlain || problem.rows <= 64 ||
+             problem.depths[0] * bytesOf(problem.input) % 64 != 0))
           continue;
         for (int64_t buffers : options(Key::Buffers, request.buffers, {2, 1}))
           for (int64_t prefetch : options(Key::Prefetch, request.prefetch, {1})) {
@@ -230,8 +235,7 @@ private:
     double compute = cycles / std::lerp(chip.peakGigahertz, chip.loadedGigahertz,
                                         std::sqrt(std::min(load, 1.0)));
 
-    double bytes =
-        bytesOf(problem.input) * (llvm::sum_of(problem.depths) + llvm::sum_of(problem.widths));
+    double bytes = bytesPerColumn(problem);
     double partial = std::min(config.tile.m, problem.rows) * step.width * 4, merging = 0;
     double traffic = problem.batch * bytes * (problem.columns + problem.rows) +
                      (splits > 1 ? tiles * splits * partial : 0);
@@ -279,12 +283,15 @@ llvm::Expected<Candidate> ck::chooseChain(const ChainProblem &problem, const Chi
         "two of keys whose K and V fit in LDS, and only a forward pass can be split");
   Config &config = best->config;
   // Under a slanted mask, a band of heads has tiles for two rounds, so that the short ones fill the
-  // gaps. Otherwise the workgroups that start together share a head, and so its K and V.
+  // gaps, and more heads unless their K and V crowd L2. Otherwise the workgroups that start
+  // together share a head.
   if (!request.has(Key::Group)) {
     int64_t each = llvm::divideCeilSigned(problem.rows, config.tile.m) * config.splits;
-    int64_t heads = llvm::divideCeilSigned(2 * config.workgroups, std::max<int64_t>(each, 1));
-    heads = llvm::alignTo(std::clamp<int64_t>(heads, 4 * chip.chiplets, 512), chip.chiplets);
-    config.group = problem.isSlanted ? heads : 1;
+    int64_t perChiplet = 2 * config.workgroups / std::max<int64_t>(each, 1) / chip.chiplets;
+    bool isShort = problem.columns * bytesPerColumn(problem) < 2 * chip.memory.l2BytesPerChiplet;
+    config.group = problem.isSlanted
+                       ? chip.chiplets * std::clamp<int64_t>(perChiplet, isShort ? 4 : 1, 64)
+                       : 1;
   }
   config.mark({Key::Tile, Key::Waves, Key::Instruction, Key::Prefetch, Key::Buffers, Key::Lhs,
                Key::Rhs, Key::Schedule, Key::Partition, Key::Group});
