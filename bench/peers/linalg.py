@@ -1,6 +1,7 @@
 """A problem as a function of linalg on tensors, in the forms that front ends emit."""
 
 import math
+from itertools import accumulate
 
 from peers.function import Function, Value, indexing_maps, operands, sum_type
 from peers.problems import (
@@ -8,6 +9,7 @@ from peers.problems import (
     LAYOUTS,
     Attention,
     Convolution,
+    Grouped,
     Matmul,
     Problem,
     Scaled,
@@ -27,6 +29,17 @@ def matmul(function: Function, problem: Matmul) -> Value:
     right = "nk" if problem.layout[1] == "t" else "kn"
     op = f"linalg.matmul {indexing_maps('mnk', [left, right, 'mn'])}"
     return named_product(function, op, function.arguments)
+
+
+def grouped(function: Function, problem: Grouped) -> Value:
+    """The ends are constants, since timing sees no argument's values. They are still loaded."""
+    shape = (len(problem.rows), problem.m, problem.n)
+    a, b = function.arguments
+    every = function.contract("gmnk", ["mk", "gnk", "gmn"], a, b, shape)
+    kind, result = Tensor(shape[:1], "i32"), Tensor(shape[1:], every.type.dtype)
+    ends = function.emit(f"arith.constant dense<{list(accumulate(problem.rows))}> : {kind}")
+    pick = f"ck.pick_rows {every.name} by {ends} : {every.type}, {kind} -> {result}"
+    return Value(function.emit(pick), result)
 
 
 def convolution(function: Function, problem: Convolution) -> Value:
@@ -181,6 +194,8 @@ def source(problem: Problem, for_iree: bool = False) -> str:
         return function.finish(matmul(function, problem))
     if isinstance(problem, Scaled):
         return function.finish(scaled(function, problem))
+    if isinstance(problem, Grouped):
+        return function.finish(grouped(function, problem))
     if isinstance(problem, Convolution):
         return function.finish(convolution(function, problem))
     return function.finish((iree_attention if for_iree else attention)(function, problem))

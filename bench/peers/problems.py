@@ -6,6 +6,7 @@ arguments in order, then its result. Its `operations` and `compulsory_bytes` giv
 
 import math
 import re
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
 
@@ -23,12 +24,28 @@ class Tensor:
 
 
 @dataclass(frozen=True)
-class Matmul:
-    """c[m, n] = a[m, k] b[k, n]. A `t` in `layout` means that a, or b, is stored transposed."""
-
+class Product(ABC):
     m: int
     n: int
     k: int
+
+    @property
+    @abstractmethod
+    def arrays(self) -> dict[str, Tensor]: ...
+
+    @property
+    def operations(self) -> int:
+        return 2 * self.m * self.n * self.k
+
+    @property
+    def compulsory_bytes(self) -> int:
+        return sum(each.bytes for each in self.arrays.values())
+
+
+@dataclass(frozen=True)
+class Matmul(Product):
+    """c[m, n] = a[m, k] b[k, n]. A `t` in `layout` means that a, or b, is stored transposed."""
+
     dtype: str = "f16"
     result: str = "f16"
     layout: str = "nt"
@@ -44,14 +61,6 @@ class Matmul:
             "b": Tensor((n, k) if self.layout[1] == "t" else (k, n), self.dtype),
             "c": Tensor((m, n), self.result),
         }
-
-    @property
-    def operations(self) -> int:
-        return 2 * self.m * self.n * self.k
-
-    @property
-    def compulsory_bytes(self) -> int:
-        return sum(each.bytes for each in self.arrays.values())
 
 
 @dataclass(frozen=True)
@@ -200,7 +209,7 @@ SCHEMES = {"mx": 32, "blocks": 128, "weights": 128}
 
 
 @dataclass(frozen=True)
-class Scaled:
+class Scaled(Product):
     """c[m, n] = a[m, k] b[n, k], where the operands come with scales for groups of k.
 
     - mx: both are of `dtype`, and each row has E8M0 scales.
@@ -208,9 +217,6 @@ class Scaled:
     - weights: only a is of `dtype`. b is unsigned i4, with scales and zero points for each row.
     """
 
-    m: int
-    n: int
-    k: int
     dtype: str
     scheme: str
     result: str = "bf16"
@@ -241,13 +247,24 @@ class Scaled:
             "c": Tensor((m, *rows), self.result),
         }
 
-    @property
-    def operations(self) -> int:
-        return 2 * self.m * self.n * self.k
+
+@dataclass(frozen=True)
+class Grouped(Product):
+    """Each run of `rows` of a[m, k] is multiplied by its own b[n, k]."""
+
+    rows: tuple[int, ...]
+    dtype: str
+
+    def __str__(self) -> str:
+        return f"{self.m}x{self.n}x{self.k} {self.dtype} in {len(self.rows)} groups"
 
     @property
-    def compulsory_bytes(self) -> int:
-        return sum(each.bytes for each in self.arrays.values())
+    def arrays(self) -> dict[str, Tensor]:
+        return {
+            "a": Tensor((self.m, self.k), self.dtype),
+            "b": Tensor((len(self.rows), self.n, self.k), self.dtype),
+            "c": Tensor((self.m, self.n), self.dtype),
+        }
 
 
-Problem = Matmul | Convolution | Attention | Scaled
+Problem = Matmul | Convolution | Attention | Scaled | Grouped

@@ -60,6 +60,11 @@ public:
 private:
   using Sizes = SmallVector<int64_t, 12>;
 
+  /// Whether an operand is scaled in registers, by scales that lie along k.
+  bool dequantizes() const {
+    return !problem.scaleBlock && problem.lhs.scaleLines + problem.rhs.scaleLines > 0;
+  }
+
   /// Tile sides, without those that need as many tiles as a smaller one does.
   Sizes sides(int64_t size, int64_t waves, const Problem::Operand &operand) const {
     Sizes result;
@@ -79,9 +84,10 @@ private:
           (side != result.back() && (isEven || ceilDiv(size, side) < ceilDiv(size, result.back()))))
         result.push_back(side);
     }
-    // With so few products for each weight, dequantising fills CDNA's vector units, and the
-    // smallest tiles share it out best.
-    if (operand.scaleLines > 0 && !problem.scaleBlock && chip.chiplets > 1 &&
+    // With so few products for each weight, dequantising fills the vector units of all but gfx12,
+    // and the smallest tiles share it out best.
+    if (dequantizes() && chip.generation != Generation::RDNA4 &&
+        instruction.unit != MatrixInstruction::Unit::VALU &&
         std::min(problem.size.m, problem.size.n) <= 16)
       result.truncate(1);
     return result;
@@ -140,9 +146,10 @@ private:
       int64_t bits =
           llvm::PowerOf2Ceil(std::max(bitsOf(instruction.input), bitsOf(instruction.rhsInput)));
       for (int64_t bytes : {64, 128, 256, 512, 1024}) {
-        // Weights that are widened take a quarter of that in memory, and their scales far less.
-        if (bytes == 1024 && (problem.scaleBlock || config.tile.m * config.tile.n > 16 * 32 ||
-                              problem.lhs.scaleLines + problem.rhs.scaleLines == 0))
+        // Weights that are widened take a quarter of that in memory, and their scales far less. In
+        // 64 KiB of LDS, so deep a step would leave room for too few workgroups.
+        if (bytes == 1024 && (!dequantizes() || config.tile.m * config.tile.n > 16 * 32 ||
+                              (!chip.isRDNA() && chip.generation != Generation::CDNA4)))
           break;
         // Half a cache line of k is fetched twice, which only RDNA's slower products can hide.
         if (bytes == 64 && !chip.isRDNA() && (problem.lhs.alongK || problem.rhs.alongK) &&
@@ -232,6 +239,11 @@ private:
       config.group =
           nearDivisor(rows, std::sqrt(static_cast<double>(std::min(tiles, capacity)) /
                                       chip.chiplets * workgroup.rhsFresh / workgroup.lhsFresh));
+    // Each of a grouped product's matrices has a spare row of tiles, which chiplets should share
+    // evenly. Without chiplets, fewer rows keep a block from reading two matrices.
+    if (!request.has(Key::Group) && problem.isGrouped)
+      config.group = chip.chiplets > 1 ? nearDivisor(rows + 1, static_cast<double>(config.group))
+                                       : std::min<int64_t>(config.group, 4);
     auto attempt = [&](PartitionKind kind, Sharing sharing, int64_t round, int64_t splits,
                        Reduction reduction) {
       config.partition = kind;
