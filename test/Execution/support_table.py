@@ -135,7 +135,8 @@ def describe(listing):
         kind = {"iu8": "i8", "bf8": "fp8"}.get(kinds[-1], kinds[-1])
         prefix = "dot " if "dot" in stem else "sparse " if stem[0] == "s" else ""
         found.add("MX" if "scale" in rest else prefix + kind)
-    return ", ".join(sorted(found)) or "FMA"
+    # Beside matrix instructions, dot products only add up attention's weights.
+    return ", ".join(sorted({x for x in found if "dot" not in x} or found)) or "FMA"
 
 
 def cell(row, chip):
