@@ -24,7 +24,9 @@ static Value fromLane(Lane &lane, Value value, const Index &source) {
                                           part, control, 0xF, 0xF, true);
     // RDNA exchanges the halves of a wave without going to LDS.
     std::optional<int64_t> half = (source - own % 16).asConstant();
-    half = half == 0 || half == 16 ? half : std::nullopt;
+    // Copying one half takes a selection too, so LDS does it if one operand leaves it the time.
+    if ((half != 0 && half != 16) || lane.setup.config.lhs == Transport::Bypass)
+      half.reset();
     if (!lane.setup.chip.isRDNA() || (!half && source != (own ^ 16)))
       return ROCDL::DsBpermuteOp::create(builder, word, lane.scalars.emit(source * 4), part);
     Value other = lane.scalars.pure<ROCDL::PermlaneX16Op>(

@@ -236,7 +236,7 @@ private:
 /// Upstream gives a call of an intrinsic unknown effects. Those in a lane's loop have none.
 bool ck::isArithmeticOnly(Operation *op) {
   return !isMatrix(op) && op->getNumRegions() == 0 &&
-         (isPure(op) || isa<LLVM::CallIntrinsicOp, ROCDL::PermlaneX16Op>(op));
+         (isPure(op) || isa<LLVM::CallIntrinsicOp, ROCDL::PermlaneX16Op, ROCDL::DsBpermuteOp>(op));
 }
 
 void ck::orderStretch(ArrayRef<Operation *> ops, Operation *end, const KernelSetup &setup) {
