@@ -53,7 +53,7 @@ def causal(f, scores, shift):
     return f.elementwise(body, lambda a: np.where(seen, a, -np.inf), scores)
 
 
-def check(f, chip, *results, miss=None):
+def check(f, chip, *results, miss=None, kernels=1):
     source = f.source(results)
     inputs = [v.data for v in f.arguments]
     for actual, result in zip(run(source, chip, inputs, (), len(results)), results, strict=True):
@@ -64,7 +64,7 @@ def check(f, chip, *results, miss=None):
     if miss:
         assert f"not fused as attention: {miss}" in said, said
     else:
-        assert count_kernels(source, chip) == 1 and "not fused" not in said, said
+        assert count_kernels(source, chip) == kernels and "not fused" not in said, said
 
 
 @case(("40", "72"), ("?41", "?73"), ("1", "300"))
@@ -141,6 +141,15 @@ def bias_as_the_start_and_a_residual(f, chip):
 def computed_operands_are_zero_past_their_edges(f, chip):
     q, k, v = (f.apply("arith.addf", x, f.fill([], "f16", 0.5)) for x in operands(f, head=20))
     check(f, chip, attend(f, softmax(f, scaled(f, q, k)), v))
+
+
+@case(("40", "72", 1), ("2048", "2048", 2), ("?41", "?73", 2))
+def keys_from_several_tensors_are_stored_if_read_often(f, chip, m, n, kernels):
+    q, k, v = operands(f, head=16, m=m, n=n)
+    for op in "mulf", "addf", "subf":
+        k = f.apply(f"arith.{op}", k, f.argument(f"{n}x16xf16"), spec="hnd,nd->hnd")
+    weights = softmax(f, scaled(f, q, f.transpose(f.transpose(k, 1, 0, 2), 1, 0, 2)))
+    check(f, chip, attend(f, weights, v), kernels=kernels)
 
 
 @case()

@@ -446,6 +446,8 @@ private:
 
 FailureOr<std::pair<ChainOp, BuiltKernel>>
 Outline::build(Host &host, StringRef name, ArrayRef<SmallVector<Member>> members) const {
+  if (failed(storeComputedOperands(host)))
+    return failure();
   bool overKeys = members[0][0].tensor != attention.op->getResult(0);
   return ChainBuilder(host, *this, overKeys).run(name, members);
 }

@@ -173,3 +173,60 @@ SmallVector<ValueRange> Outline::kernels() const {
     return {all};
   return {all.take_front(1), all.slice(1, 2)};
 }
+
+/// Looks back through reshapes, and ops with no other tensor to read, to where there is least to
+/// store.
+static Value smallestSource(const Host &host, Value tensor) {
+  if (host.stored.contains(tensor))
+    return tensor;
+  Operation *op = tensor.getDefiningOp();
+  SmallVector<Value> inputs;
+  if (isa_and_nonnull<tensor::ExpandShapeOp, tensor::CollapseShapeOp, tensor::CastOp>(op))
+    inputs = {op->getOperand(0)};
+  else if (auto structured = dyn_cast_or_null<linalg::LinalgOp>(op);
+           structured && structured.getNumReductionLoops() == 0)
+    inputs = llvm::filter_to_vector(structured.getDpsInputs(), [](Value input) {
+      return isa<RankedTensorType>(input.getType()) && !shapeOf(input).empty();
+    });
+  auto bits = [](Value value) {
+    Type element = getElementTypeOrSelf(value);
+    return isa<mlir::FloatType>(element) ? bitsOf(element) : INT64_MAX;
+  };
+  return inputs.size() == 1 && bits(inputs[0]) <= bits(tensor) ? smallestSource(host, inputs[0])
+                                                               : tensor;
+}
+
+LogicalResult Outline::storeComputedOperands(Host &host) const {
+  constexpr double leastScores = 1 << 23;
+  constexpr int64_t leastQueries = 512;
+  double scores = 1;
+  bool isDynamic = false;
+  for (unsigned loop : llvm::concat<const unsigned>(attention.rowLoops, attention.keyLoops)) {
+    isDynamic |= ShapedType::isDynamic(staticSize(attention, loop));
+    scores *= static_cast<double>(staticSize(attention, loop));
+  }
+  auto queries = static_cast<uint64_t>(
+      queryLoop < attention.loopCount() ? staticSize(attention, queryLoop) : 1);
+  if (attention.pages.tensor || queries < leastQueries || (!isDynamic && scores < leastScores))
+    return success();
+  for (Value operand : {attention.key.tensor, attention.value.tensor,
+                        attention.gradient ? attention.query.tensor : Value()}) {
+    if (!operand)
+      continue;
+    Value tensor = smallestSource(host, operand);
+    Shape shape = host.shapes.of(tensor);
+    Access access = Access().embedded(shape, host.builder.getMultiDimIdentityMap(shape.size()));
+    ScalarRegion code(host);
+    if (failed(code.read(tensor, access)))
+      return failure();
+    // Sizes that are not known may be those of decoding, where a cache with scales is read once.
+    auto reads = llvm::count_if(code.leaves, [](const auto &leaf) { return !!leaf.tensor; });
+    if (reads < (isDynamic ? 4 : 2))
+      continue;
+    Value view = host.allocate(shape, getElementTypeOrSelf(tensor));
+    if (failed(host.record(buildElementwiseKernel(host, {tensor, access, view}))))
+      return failure();
+    host.stored[tensor] = view;
+  }
+  return success();
+}

@@ -34,6 +34,10 @@ struct Outline {
   mlir::FailureOr<std::pair<ChainOp, BuiltKernel>>
   build(Host &host, llvm::StringRef name, llvm::ArrayRef<llvm::SmallVector<Member>> members) const;
 
+  /// Every tile of queries reads all of K and V. If there are many, those that are computed from
+  /// several tensors, as by a rotary embedding, first get a kernel of their own.
+  mlir::LogicalResult storeComputedOperands(Host &host) const;
+
   Attention attention;
   /// The row loop along which tiles run.
   unsigned queryLoop = 0;
