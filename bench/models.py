@@ -134,7 +134,7 @@ def main() -> None:
             rows.append(
                 [
                     *(name, chip, f"{a.launches} / {b.launches}"),
-                    f"{a.microseconds:,.0f} / {b.microseconds:,.0f} ({speed:.1f}x)",
+                    f"{a.microseconds:,.0f} / {b.microseconds:,.0f} ({speed:.2f}x)",
                     f"{a.compile_seconds:.2f} / {b.compile_seconds:.1f} ({compiling:.0f}x)",
                 ]
             )
