@@ -40,6 +40,8 @@ CASES = {
     "huge_logits": Attention(40, 200, 32, scale=1e5),
     "dynamic": Attention(53, 211, b=2, h=2, dynamic="bmn", causal="right"),
     "dynamic_decode": Attention(2, 700, b=2, g=4, dynamic="bmn", causal="right"),
+    "bands_of_heads": Attention(150, 150, 16, h=11, causal="left", config="group=9"),
+    "dynamic_bands": Attention(150, 150, 16, b=7, dynamic="bm", causal="left", config="group=3"),
     "no_keys": Attention(5, 0, dynamic="n"),
     "decode": Attention(1, 3000, 128, h=2, g=8, sink=True, cap=20, lse=True),
     "decode_in_a_window": Attention(3, 900, g=4, causal="right", window=300, sink_tokens=4),

@@ -1,4 +1,5 @@
-#pragma once
+#ifndef CK_CONVERSION_LINALGTOCK_SYMBOLICSIZES_H
+#define CK_CONVERSION_LINALGTOCK_SYMBOLICSIZES_H
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 
@@ -9,3 +10,5 @@ namespace ck {
 void resolveSymbolicSizes(mlir::func::FuncOp function);
 
 } // namespace ck
+
+#endif // CK_CONVERSION_LINALGTOCK_SYMBOLICSIZES_H
