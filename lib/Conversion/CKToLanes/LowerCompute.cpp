@@ -2,6 +2,7 @@
 
 #include "Lane.h"
 
+#include "ck/Dialect/Attention.h"
 #include "ck/Layout/Redistribution.h"
 
 using namespace mlir;
@@ -172,9 +173,31 @@ LogicalResult ck::lower(Lane &lane, ReduceOp op) {
   return success();
 }
 
+/// RDNA issues two multiply-adds at once only if their addends lie in different banks. This is
+/// whether `op` gives the addends of enough of them to repay a second copy.
+static bool needsTwoBanks(Lane &lane, BroadcastOp op) {
+  auto user = op->hasOneUse() ? dyn_cast<math::FmaOp>(*op->user_begin()) : nullptr;
+  return lane.setup.chip.isRDNA() && user && user.getC() == op && isChain(op->getParentOp()) &&
+         getElementTypeOrSelf(user).isF32() &&
+         distributionOf(op)->count(Holder::Register, static_cast<int>(op.getDim())) >= 16;
+}
+
 void ck::lower(Lane &lane, BroadcastOp op) {
-  LaneTile &result = lane.define(op);
-  for (int64_t reg = 0; reg < result.size(); ++reg)
-    result.share(reg, lane[op.getSource()],
-                 projected(op, static_cast<int>(op.getDim()), reg, op.getSource()));
+  ImplicitLocOpBuilder &builder = lane.builder;
+  LaneTile &result = lane.define(op), &source = lane[op.getSource()];
+  LaneTile pairs(builder, 2 * source.size());
+  bool isDoubled = needsTwoBanks(lane, op);
+  // Empty assembly puts the copies in neighbouring registers, and keeps LLVM from merging them.
+  for (int64_t reg = 0; isDoubled && reg < source.size(); ++reg) {
+    Value pair = source.get({reg, reg});
+    pairs.set({2 * reg, 2 * reg + 1},
+              LLVM::InlineAsmOp::create(builder, pair.getType(), pair, "", "=v,0",
+                                        /*has_side_effects=*/false, /*is_align_stack=*/false,
+                                        LLVM::TailCallKind::None, nullptr, nullptr)
+                  .getRes());
+  }
+  for (int64_t reg = 0; reg < result.size(); ++reg) {
+    int64_t from = projected(op, static_cast<int>(op.getDim()), reg, op.getSource());
+    result.share(reg, isDoubled ? pairs : source, isDoubled ? 2 * from + reg % 2 : from);
+  }
 }

@@ -154,6 +154,7 @@ private:
 
   /// Lists the float arithmetic that follows from the results of the last branch, and so waits for
   /// nothing. Neighbouring scores are skewed, so that no op follows the one that it waits for.
+  /// On RDNA they go in twos, which can be issued together.
   void queueArithmetic() {
     DenseMap<Operation *, double> times;
     double scores = 0, gap = setup.chip.isRDNA() ? 5.01 : 1.01;
@@ -173,7 +174,7 @@ private:
       if (isFree(op) || (time < 0 && !isScore))
         times[op] = isScore ? 0 : time;
       else if (queue.push_back(op); time == 0)
-        times[op] = ++scores;
+        times[op] = setup.chip.isRDNA() ? 2 * std::ceil(++scores / 2) : ++scores;
       else
         times[op] = time + gap;
     }
@@ -233,10 +234,12 @@ private:
 
 } // namespace
 
-/// Upstream gives a call of an intrinsic unknown effects. Those in a lane's loop have none.
+/// Upstream gives intrinsics and assembly unknown effects. Those in a lane's loop have none.
 bool ck::isArithmeticOnly(Operation *op) {
   return !isMatrix(op) && op->getNumRegions() == 0 &&
-         (isPure(op) || isa<LLVM::CallIntrinsicOp, ROCDL::PermlaneX16Op, ROCDL::DsBpermuteOp>(op));
+         (isPure(op) ||
+          isa<LLVM::CallIntrinsicOp, LLVM::InlineAsmOp, ROCDL::PermlaneX16Op, ROCDL::DsBpermuteOp>(
+              op));
 }
 
 void ck::orderStretch(ArrayRef<Operation *> ops, Operation *end, const KernelSetup &setup) {
