@@ -54,6 +54,8 @@ private:
   struct Grain {
     int dim;
     int64_t width, elementBits, lanes = 64;
+    /// Whether the view repeats along a dimension, as a bias does.
+    bool isBroadcast = false;
   };
 
   const Distribution *lookup(Value tile) {
@@ -128,15 +130,21 @@ private:
     int leading = type.getRank() - rankOf(tile);
     auto [dim, width, lanes] =
         analysis.viewOf(view).grain(leading, widestVector(element), analysis.context);
-    return Grain{dim - leading, width, bitsOf(element), lanes};
+    bool isBroadcast = llvm::any_of(llvm::seq(rankOf(tile)), [&](int own) {
+      return shapeOf(tile)[own] > 1 &&
+             !analysis.viewOf(view).dependsOn(leading + own, analysis.context);
+    });
+    return Grain{dim - leading, width, bitsOf(element), lanes, isBroadcast};
   }
 
-  /// The grain of the family's widest access.
+  /// The grain of the family's widest access that has an element for each of its own.
   std::optional<Grain> grainOf(Value tile) {
     std::optional<Grain> best;
     auto consider = [&](Value view, Value member) {
       std::optional<Grain> grain = grainOf(view, member);
-      auto merit = [](Grain g) { return std::pair(g.width * g.elementBits, g.width); };
+      auto merit = [](Grain g) {
+        return std::tuple(!g.isBroadcast, g.width * g.elementBits, g.width);
+      };
       if (grain && (!best || merit(*grain) > merit(*best)))
         best = grain;
     };

@@ -45,6 +45,13 @@ def odd_images_read_whole_vectors_along_k(chip):
     assert count(loop, "buffer_load") == count(loop, "buffer_load_(dwordx4|b128)") > 0, loop
 
 
+def a_bias_does_not_narrow_the_stores(chip):
+    case = Convolution((56, 56), (1, 1), 128, 256, batch=16, epilogue=True, rounds=True, **FIRST)
+    assert not re.search(
+        "buffer_store_(short|b16)", tool("ck-compile", case, chip, "--emit", "asm")
+    )
+
+
 def a_pointwise_convolution_is_a_matmul(chip):
     convolution = Convolution((28, 28), (1, 1), 256, 512, batch=16)
     assert main_loop(convolution, chip) == main_loop(Product(16 * 28 * 28, 512, 256), chip)

@@ -11,7 +11,9 @@ from tracing import case, main
 SPECIAL = [0, 1, 0.5, 1.5, 2, 2.5, 3, 1e-20, 1e-6, 1e-3, 20, 80, 100, 1e4, 1e20, 3e38, np.inf]
 SPECIAL = np.concatenate([SPECIAL, np.negative(SPECIAL), [-0.0, np.nan]])
 SPREAD = np.geomspace(1e-30, 1e38, 512)
-POINTS = np.concatenate([SPECIAL, SPREAD, -SPREAD, np.linspace(-9, 9, 988)])
+POINTS = np.concatenate(
+    [SPECIAL, SPREAD, -SPREAD, np.linspace(-9, 9, 788), np.linspace(-105, 90, 200)]
+)
 PAIRED = np.concatenate([SPECIAL, np.linspace(-30.3, 25, 28)])
 
 UNARY = {
@@ -71,6 +73,18 @@ def unary(f, chip, name, element):
     c = product_equal_to(f, POINTS.reshape(32, 64), element)
     result = f.apply(f"math.{name}", c, meaning=lambda x: UNARY[name](x.astype(float)))
     f.check(chip, result, kernels=None, ulps={"f32": 8, "f16": 2, "bf16": 2**17}[element])
+
+
+@case("%one", "%a")
+def logistic(f, chip, numerator):
+    c = product_equal_to(f, POINTS.reshape(32, 64), "f32")
+    body = f"""%one = arith.constant 1.0 : f32  %n = arith.negf %a : f32  %e = math.exp %n : f32
+      %d = arith.addf %e, %one : f32  %y = arith.divf {numerator}, %d : f32"""
+
+    def meaning(x):
+        return (x if numerator == "%a" else 1) / (1 + np.exp(-x.astype(float)).astype(np.float32))
+
+    f.check(chip, f.elementwise(body, meaning, c), kernels=None, ulps=8)
 
 
 @case(*BINARY)

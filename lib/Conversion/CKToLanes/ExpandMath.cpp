@@ -1,5 +1,6 @@
 // Upstream's expansions are used where they are right to a few ulp. Those written here replace the
-// ones that lose every digit near zero or far from it, or that mistake infinity for NaN.
+// ones that lose every digit near zero or far from it, that mistake infinity for NaN, or that are
+// slow enough to hold up an activation.
 
 #include "ExpandMath.h"
 
@@ -7,7 +8,10 @@
 
 #include "mlir/Dialect/Arith/Transforms/Passes.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
+#include "mlir/Dialect/LLVMIR/ROCDLDialect.h"
 #include "mlir/Dialect/Math/Transforms/Passes.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "mlir/IR/Matchers.h"
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"
 
 #include <numbers>
@@ -42,6 +46,17 @@ struct Real {
   Real convert(Type element) const {
     auto vector = dyn_cast<VectorType>(value.getType());
     return {builder, Op::create(*builder, vector ? vector.clone(element) : element, value)};
+  }
+  /// One instruction for each element. It is within an ulp, but takes and gives no denormal.
+  template <typename Op>
+  Real bare() const {
+    auto vector = dyn_cast<VectorType>(value.getType());
+    if (!vector)
+      return {builder, Op::create(*builder, value.getType(), value)};
+    auto elements = llvm::map_to_vector(llvm::seq(vector.getNumElements()), [&](int64_t i) {
+      return Real{builder, vector::ExtractOp::create(*builder, value, i)}.bare<Op>().value;
+    });
+    return {builder, vector::FromElementsOp::create(*builder, vector, elements)};
   }
   Real wide() const { return convert<arith::ExtFOp>(builder->getF64Type()); }
   Real narrow() const { return convert<arith::TruncFOp>(builder->getF32Type()); }
@@ -193,12 +208,50 @@ Real errorFunction(Real x) {
   static constexpr double further[] = {0.000271902914, -1.62963986,    -0.913538158,
                                        -0.156420037,   0.0363708362,   -0.00606694538,
                                        0.000636910729, -3.13030687e-05};
-  Real size = x.abs().unless(x.abs().above(4), 4), exponent = x.like(std::end(further)[-1]);
+  Real size = x.abs().apply<arith::MinNumFOp>(4), exponent = x.like(std::end(further)[-1]);
   for (double coefficient : llvm::drop_begin(llvm::reverse(further)))
     exponent = exponent.apply<math::FmaOp>(size, coefficient);
-  return (x.like(1) - exponent.apply<math::Exp2Op>())
-      .withSignOf(x)
-      .unless(size.below(1), oddSeries(x, std::size(nearZero), [](int i) { return nearZero[i]; }));
+  return oddSeries(x, std::size(nearZero), [](int i) { return nearZero[i]; })
+      .unless(x.abs().above(1), (x.like(1) - exponent.bare<ROCDL::ROCDLExp2>()).withSignOf(x));
+}
+
+/// The square of e^(x / 2), which reaches the denormals, times what rounding its exponent has lost.
+Real exponential(Real x) {
+  constexpr double coarse = static_cast<float>(2 * ln2);
+  Real half = x * (0.5 / ln2), root = half.bare<ROCDL::ROCDLExp2>();
+  Real lost = half.apply<math::FmaOp>(-coarse, x) + half.apply<math::FmaOp>(coarse - 2 * ln2, 1);
+  return root * (root * lost.apply<arith::MaxNumFOp>(0.5));
+}
+
+/// A minimax fit near zero.
+Real hyperbolicTangent(Real x) {
+  static constexpr double nearZero[] = {
+      1, -0.333332837, 0.133314908, -0.0537434854, 0.0206505414, -0.00571699161};
+  Real logistic = ((x.abs() * (2 / ln2)).bare<ROCDL::ROCDLExp2>() + 1).bare<ROCDL::ROCDLRcp>();
+  return oddSeries(x, std::size(nearZero), [](int i) { return nearZero[i]; })
+      .unless(x.abs().above(0.625), logistic.apply<math::FmaOp>(-2, 1).withSignOf(x));
+}
+
+Real inverseRoot(Real x) {
+  Real scale = x.like(1).unless(x.below(0x1p-126), 0x1p12);
+  return (x * scale * scale).bare<ROCDL::ROCDLSqrt>().bare<ROCDL::ROCDLRcp>() * scale;
+}
+
+/// Whether `op` divides by one plus an exponential, as the logistic function and SiLU do.
+bool isLogistic(arith::DivFOp op) {
+  auto sum = op.getRhs().getDefiningOp<arith::AddFOp>();
+  return sum && getElementTypeOrSelf(op).isF32() && llvm::any_of(ArrayRef{0, 1}, [&](int side) {
+           return sum->getOperand(side).getDefiningOp<math::ExpOp>() &&
+                  matchPattern(sum->getOperand(1 - side), m_OneFloat());
+         });
+}
+
+/// The exponential is approximate already. A quarter of the divisor has a normal reciprocal.
+void multiplyByReciprocal(arith::DivFOp op) {
+  ImplicitLocOpBuilder builder(op.getLoc(), op);
+  Real reciprocal = (Real{&builder, op.getRhs()} * 0.25).bare<ROCDL::ROCDLRcp>() * 0.25;
+  op.replaceAllUsesWith((reciprocal * Real{&builder, op.getLhs()}).value);
+  op.erase();
 }
 
 /// Computes in f32, whatever narrower type the op has.
@@ -239,10 +292,11 @@ void addExpansions(RewritePatternSet &patterns) {
   patterns.add(expand<math::AsinhOp, arcHyperbolicSine>);
   patterns.add(expand<math::AcoshOp, arcHyperbolicCosine>);
   patterns.add(expand<math::AtanhOp, arcHyperbolicTangent>);
+  patterns.add(expand<math::ExpOp, exponential>).add(expand<math::TanhOp, hyperbolicTangent>);
+  patterns.add(expand<math::RsqrtOp, inverseRoot>);
 
   auto isUpstreams = [](StringRef name) {
-    return llvm::is_contained<StringRef>({"math.tanh", "math.erfc", "math.expm1", "math.log1p"},
-                                         name);
+    return llvm::is_contained<StringRef>({"math.erfc", "math.expm1", "math.log1p"}, name);
   };
   populateMathF32ExpansionPatterns(patterns, isUpstreams);
   populateMathPolynomialApproximationPatterns(patterns, isUpstreams);
@@ -254,6 +308,8 @@ void addExpansions(RewritePatternSet &patterns) {
 bool needsExpansion(Operation *op) {
   if (!isa_and_nonnull<math::MathDialect>(op->getDialect()))
     return isa<arith::CeilDivSIOp, arith::CeilDivUIOp, arith::FloorDivSIOp>(op);
+  if (isa<math::ExpOp, math::RsqrtOp>(op) && getElementTypeOrSelf(op->getResult(0)).isF32())
+    return true;
   if (isa<math::ExpOp, math::Exp2Op, math::LogOp, math::Log2Op, math::Log10Op>(op))
     return getElementTypeOrSelf(op->getResult(0)).isF64();
   return !isa<math::AbsFOp, math::AbsIOp, math::CeilOp, math::FloorOp, math::TruncOp, math::RoundOp,
@@ -271,6 +327,8 @@ LogicalResult ck::expandMath(Operation *root) {
       return emitError(op.getLoc(), "'arith.truncf' can only round to nearest even");
     op.removeRoundingmodeAttr();
   }
+  for (auto op : llvm::filter_to_vector(opsUnder<arith::DivFOp>(root), isLogistic))
+    multiplyByReciprocal(op);
   auto pending = [&] {
     return llvm::filter_to_vector(opsUnder<Operation *>(root), needsExpansion);
   };

@@ -3,6 +3,7 @@
 #include "../Attention/Outline.h"
 #include "Repack.h"
 #include "Rows.h"
+#include "Storage.h"
 
 #include "ck/Dialect/Passes.h"
 
@@ -86,13 +87,14 @@ private:
   /// The members of the kernel around `root`. Those that are needed elsewhere get a buffer.
   FailureOr<SmallVector<Member>> gatherMembers(Operation *root, const Member &first,
                                                RowWork work = RowWork::None) {
-    auto [members, joined] = groupAround(*flow, host.shapes, root, first, work, taken);
+    Group group = groupAround(*flow, host.shapes, root, first, work, taken);
+    auto &[members, joined] = group;
     if (work != RowWork::None && failed(joinConcatenations(members, joined)))
       return failure();
     taken.insert_range(joined);
+    DenseSet<Value> stored = tensorsToStore(*flow, group);
     for (Member &member : members)
-      if (!member.buffer && llvm::any_of(flow->readersOf(member.tensor),
-                                         [&](Operation *op) { return !joined.contains(op); })) {
+      if (!member.buffer && stored.erase(member.tensor)) {
         FailureOr<Stored> place = allocate(member.tensor, member.access);
         if (failed(place))
           return failure();
@@ -163,9 +165,10 @@ private:
   }
 
   LogicalResult formAround(linalg::LinalgOp root) {
-    if (FailureOr<Repack> repack = findRepack(host, root);
-        failed(repack) || (repack->tensor && failed(store(*repack))))
-      return failure();
+    for (auto find : {findCostlyOperand, findRepack})
+      if (FailureOr<Repack> repack = find(host, root);
+          failed(repack) || (repack->tensor && failed(store(*repack))))
+        return failure();
     host.builder.setLoc(root.getLoc());
     FailureOr<RowWork> work = rowWorkOf(host, root);
     if (failed(work))

@@ -23,6 +23,18 @@ public:
     return llvm::any_of(group, [&](unsigned loop) { return isContiguous(view, loop); });
   }
 
+  bool isClose(Value view, unsigned loop) {
+    const View &chain = analysis.viewOf(view);
+    return chain.shape[loop] != 1 && varies(view, loop) &&
+           chain.distance(static_cast<int>(loop)) <= 4;
+  }
+
+  bool varies(ValueRange views, unsigned loop) {
+    return llvm::any_of(views, [&](Value view) {
+      return analysis.viewOf(view).dependsOn(static_cast<int>(loop), analysis.context);
+    });
+  }
+
   /// Puts last the loops along which most of `views` are contiguous.
   void order(Group &group, ValueRange views) {
     auto votes = [&](unsigned loop) {
@@ -50,11 +62,16 @@ LoopGroups LoopGroups::ofProduct(linalg::LinalgOp op, ValueRange lhs, ValueRange
                                  const llvm::SmallBitVector &lhsLoops,
                                  const llvm::SmallBitVector &rhsLoops, Value output) {
   LoopGroups groups;
-  for (unsigned loop : resultLoops(op))
-    (!rhsLoops[loop] ? groups.m : lhsLoops[loop] ? groups.batch : groups.n).push_back(loop);
+  Strides strides;
+  for (unsigned loop : resultLoops(op)) {
+    // A factor that has been broadcast over a batch is shared by it.
+    bool inLhs = lhsLoops[loop], inRhs = rhsLoops[loop];
+    if (inLhs && inRhs && strides.varies(lhs, loop) != strides.varies(rhs, loop))
+      inRhs = !(inLhs = strides.varies(lhs, loop));
+    (!inRhs ? groups.m : inLhs ? groups.batch : groups.n).push_back(loop);
+  }
   op.getReductionDims(groups.k);
 
-  Strides strides;
   strides.order(groups.m, lhs);
   strides.order(groups.n, rhs);
   strides.order(groups.k, llvm::to_vector(llvm::concat<Value>(lhs, rhs)));
@@ -74,9 +91,18 @@ LoopGroups LoopGroups::ofReduction(linalg::LinalgOp op, ValueRange inputs) {
   return groups;
 }
 
-LoopGroups LoopGroups::ofStencil(linalg::LinalgOp op, const Shape &loops, Value output) {
+LoopGroups LoopGroups::ofStencil(linalg::LinalgOp op, const Shape &loops, Value image,
+                                 Value output) {
   LoopGroups groups{.n = resultLoops(op)};
-  Strides().order(groups.n, output);
+  Strides strides;
+  strides.order(groups.n, output);
+  // The image is read at every tap, and the output is written once.
+  if (image && !groups.n.empty() && !strides.isClose(image, groups.n.back())) {
+    auto *close =
+        llvm::find_if(groups.n, [&](unsigned loop) { return strides.isClose(image, loop); });
+    if (close != groups.n.end())
+      std::rotate(close, close + 1, groups.n.end());
+  }
   int64_t length = 1;
   auto fits = llvm::find_if(llvm::reverse(groups.n), [&](unsigned loop) {
                 length *= getConstantIntValue(loops[loop]).value_or(1);

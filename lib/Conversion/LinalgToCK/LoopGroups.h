@@ -20,8 +20,10 @@ struct LoopGroups {
                               const llvm::SmallBitVector &lhsLoops,
                               const llvm::SmallBitVector &rhsLoops, mlir::Value output);
   static LoopGroups ofReduction(mlir::linalg::LinalgOp op, mlir::ValueRange inputs);
-  /// All the parallel loops go in n, unless there are too many iterations for it.
-  static LoopGroups ofStencil(mlir::linalg::LinalgOp op, const Shape &loops, mlir::Value output);
+  /// All the parallel loops go in n, unless there are too many iterations for it. `image` may be
+  /// null.
+  static LoopGroups ofStencil(mlir::linalg::LinalgOp op, const Shape &loops, mlir::Value image,
+                              mlir::Value output);
   static LoopGroups ofElementwise(const Shape &loops, mlir::ValueRange views);
 };
 

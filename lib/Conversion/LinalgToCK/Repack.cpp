@@ -3,6 +3,8 @@
 
 #include "ck/Dialect/Indexing.h"
 
+#include "mlir/Dialect/Math/IR/Math.h"
+
 using namespace mlir;
 using namespace ck;
 
@@ -10,6 +12,60 @@ using namespace ck;
 static constexpr double leastWork = 1e9, leastUses = 64;
 /// How much longer they take without a matrix unit.
 static constexpr double matrixAdvantage = 64;
+
+/// Of the loops that `count`. A dynamic size is taken to be modest.
+static double iterationsOf(const Shape &loops, function_ref<bool(unsigned)> counts) {
+  double product = 1;
+  for (auto [loop, size] : llvm::enumerate(loops))
+    product *= counts(loop) ? static_cast<double>(getConstantIntValue(size).value_or(32)) : 1;
+  return product;
+}
+
+static bool isGathered(Value view) {
+  Operation *op = view.getDefiningOp();
+  return isa<GatherOp>(op) || (isa<EmbedOp, PadOp, MergeOp>(op) && isGathered(op->getOperand(0)));
+}
+
+FailureOr<Repack> ck::findCostlyOperand(Host &host, linalg::LinalgOp op) {
+  // A tile shares an element among some 256 products.
+  constexpr double leastSharing = 512;
+  std::optional<ReductionBody> body = ReductionBody::match(op);
+  Shape loops = host.shapes.loopsOf(op);
+  double work = iterationsOf(loops, [](unsigned) { return true; });
+  if (!body || !body->lhs || work < 4 * leastWork)
+    return Repack();
+  for (OpOperand *operand : op.getDpsInputOperands()) {
+    Value tensor = operand->get();
+    if (op.isScalar(operand) || !op.payloadUsesValueFromOperand(operand))
+      continue;
+    // It is kept in its narrowest type.
+    for (linalg::GenericOp cast; (cast = tensor.getDefiningOp<linalg::GenericOp>()) &&
+                                 !host.stored.contains(tensor) &&
+                                 linalg::isaElemwiseSingleUnaryOpInterface(cast) &&
+                                 isa<arith::ExtFOp>(cast.getBody()->front());)
+      tensor = cast.getInputs().front();
+    Shape shape = host.shapes.of(tensor);
+    if (work < leastSharing * iterationsOf(
+                                  shape, [](unsigned) { return true; }) ||
+        !getElementTypeOrSelf(tensor).isIntOrFloat())
+      continue;
+    // Tables that it needs are built once, here or later.
+    ScalarRegion region(host);
+    if (failed(region.read(tensor, everyLoop(shape, op.getContext()))))
+      return failure();
+    bool isCostly = llvm::any_of(*region.block, [](Operation &inner) {
+      return isa<math::MathDialect>(inner.getDialect()) && !isa<math::FmaOp, math::AbsFOp>(inner);
+    });
+    bool isQuantised = false;
+    for (const ScalarRegion::Leaf &leaf : region.leaves) {
+      isCostly |= slidingLoops(op).any() && isGathered(leaf.view);
+      isQuantised |= leaf.tensor && bitsOf(leaf.element.getType()) < 16;
+    }
+    if (isCostly && !isQuantised)
+      return Repack{tensor, llvm::to_vector(llvm::seq<int64_t>(std::ssize(shape)))};
+  }
+  return Repack();
+}
 
 FailureOr<Repack> ck::findRepack(Host &host, linalg::LinalgOp op) {
   llvm::SmallBitVector sliding = slidingLoops(op);
@@ -19,10 +75,7 @@ FailureOr<Repack> ck::findRepack(Host &host, linalg::LinalgOp op) {
   Shape loops = host.shapes.loopsOf(op);
   SmallVector<utils::IteratorType> kinds = op.getIteratorTypesArray();
   auto iterations = [&](function_ref<bool(unsigned)> counts) {
-    double product = 1;
-    for (auto [loop, size] : llvm::enumerate(loops))
-      product *= counts(loop) ? static_cast<double>(getConstantIntValue(size).value_or(32)) : 1;
-    return product;
+    return iterationsOf(loops, counts);
   };
   auto isTap = [&](unsigned loop) {
     return sliding[loop] && linalg::isReductionIterator(kinds[loop]);

@@ -1,5 +1,5 @@
-// A step of a convolution takes many channels of one tap. In channels-first weights those lie a
-// whole window apart, so a large convolution first copies its weights into the order that it reads.
+// The operands of a large product that are worth a kernel of their own, which writes them out
+// first.
 
 #ifndef CK_CONVERSION_LINALGTOCK_REPACK_H
 #define CK_CONVERSION_LINALGTOCK_REPACK_H
@@ -14,7 +14,12 @@ struct Repack {
   llvm::SmallVector<int64_t> order;
 };
 
-/// The operand of `op` that is worth a kernel of its own. Its tensor is null if there is none.
+/// One that takes transcendental functions, or a gather under a window, which each of the many
+/// tiles that read it would repeat. The tensor is null if there is none.
+mlir::FailureOr<Repack> findCostlyOperand(Host &host, mlir::linalg::LinalgOp op);
+
+/// A step of a convolution takes many channels of one tap. This finds channels-first weights, in
+/// which those lie a whole window apart.
 mlir::FailureOr<Repack> findRepack(Host &host, mlir::linalg::LinalgOp op);
 
 } // namespace ck

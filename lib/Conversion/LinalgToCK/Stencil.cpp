@@ -34,7 +34,10 @@ public:
   FailureOr<BuiltKernel> build() {
     const Member &stored = *llvm::find_if(members, [](const Member &m) { return m.buffer; });
     Value output = stored.access.apply(host.builder, stored.buffer);
-    LoopGroups groups = LoopGroups::ofStencil(op, loops, output);
+    FailureOr<Value> image = imageView();
+    if (failed(image))
+      return failure();
+    LoopGroups groups = LoopGroups::ofStencil(op, loops, *image, output);
     chooseStrip(groups.n);
     for (auto [size, count, taps] : llvm::zip(loops, strip, window))
       points.push_back(taps > 1 ? host.builder.getIndexAttr(1)
@@ -59,6 +62,22 @@ private:
     return {shape, SmallVector<int64_t>(shape.size(), 1)};
   }
   AffineMap everyLoop() const { return host.builder.getMultiDimIdentityMap(loops.size()); }
+
+  /// Over the op's loops, the largest tensor in memory that it reads.
+  FailureOr<Value> imageView() {
+    ScalarRegion region(host);
+    for (OpOperand *input : op.getDpsInputOperands())
+      if (op.payloadUsesValueFromOperand(input) &&
+          failed(region.evaluate(op, op.getMatchingBlockArgument(input),
+                                 Access().embedded(loops, everyLoop()))))
+        return failure();
+    IndexAnalysis analysis;
+    auto views = llvm::filter_to_vector(region.views(),
+                                        [](Value view) { return !isa<IotaOp>(rootOf(view)); });
+    auto *largest = std::ranges::max_element(
+        views, {}, [&](Value view) { return analysis.extentOf(view).range().max; });
+    return largest == views.end() ? Value() : *largest;
+  }
 
   /// `order` has the loop along which lanes lie last, and the strip must run across that one.
   void chooseStrip(ArrayRef<unsigned> order) {
