@@ -230,6 +230,9 @@ Expected<std::string> ck::verifyOnCpu(ModuleOp module, StringRef name, const Cal
       longestSize = std::max(longestSize, size);
   Rounding rounding = findRounding(function, longestSize);
   rounding.narrowSquares += squaredRoundingOfWeights(module, name);
+  // An xf32 product cuts both its operands to ten bits of fraction.
+  for (const CallLaunch &launch : call.launches)
+    rounding.narrowSquares += launch.operationType == "xf32" ? 2 * std::pow(0x1p-10, 2) : 0;
 
   MLIRContext *context = module.getContext();
   auto expected = runOnHost(*buffered, Float32Type::get(context), call, inputs);

@@ -39,5 +39,7 @@ for chip, precision, bits in [
     ("gfx942", "xf32", 9),
     ("gfx950", "xf32", 13),
 ]:
-    (actual,) = run(source, chip, [a, b], ["--config", f"precision={precision}"])
+    flags = ["--config", f"precision={precision}"]
+    (actual,) = run(source, chip, [a, b], flags)
     np.testing.assert_allclose(actual, expected, rtol=2.0**-bits, err_msg=f"{chip} {precision}")
+    run(Product(64, 64, 256, element="f32").source(), chip, [], [*flags, "--verify"], outputs=0)
