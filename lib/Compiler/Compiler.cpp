@@ -1,6 +1,7 @@
 #include "ck/Compiler/Compiler.h"
 
 #include "Offload/Offload.h"
+#include "Preshuffle.h"
 
 #include "ck/CodeObject/Bundle.h"
 #include "ck/Conversion/Foreign.h"
@@ -36,6 +37,17 @@ struct PipelineOptions : PassPipelineOptions<PipelineOptions> {
   Option<bool> explain{*this, "explain", llvm::cl::desc("Report what was fused and chosen")};
   Option<std::string> configs{*this, "configs", llvm::cl::desc("A file that ck-tune has saved")};
 };
+
+struct PreshuffleOptions : PipelineOptions {
+  Option<bool> hoist{*this, "hoist",
+                     llvm::cl::desc("Take the weights packed, and add functions that pack them")};
+};
+
+void addPreshuffle(OpPassManager &passes, const PreshuffleOptions &options) {
+  passes.addPass(createSetTarget({options.target, options.computeUnits}));
+  passes.addPass(
+      createPreshufflePass({.config = options.config, .explain = options.explain}, options.hoist));
+}
 
 void registerPipeline(StringRef name, StringRef description, bool offload) {
   PassPipelineRegistration<PipelineOptions>(
@@ -87,12 +99,17 @@ void ck::registerTranslations(DialectRegistry &registry) {
   registerROCDLDialectTranslation(registry);
 }
 
-void ck::addFrontEnd(OpPassManager &passes, const CompileOptions &options) {
-  passes.addPass(createSetTarget({options.target, options.computeUnits}));
+void ck::addKernelForming(OpPassManager &passes, bool explain) {
   passes.addPass(createNormalize());
   passes.addPass(createMemRefsToTensors());
-  passes.addPass(createFindAttention({options.explain}));
-  passes.addPass(createFormKernels({options.explain}));
+  passes.addPass(createFindAttention({explain}));
+  passes.addPass(createFormKernels({explain}));
+}
+
+void ck::addFrontEnd(OpPassManager &passes, const CompileOptions &options) {
+  passes.addPass(createSetTarget({options.target, options.computeUnits}));
+  passes.addPass(createPreshufflePass(options, /*hoist=*/false));
+  addKernelForming(passes, options.explain);
   passes.addPass(createNarrowOperands());
 }
 
@@ -106,6 +123,8 @@ void ck::registerPasses() {
     registerCKPasses();
     registerPipeline("ck-compile", "Compile linalg to a gpu.binary and its launches", false);
     registerPipeline("ck-offload", "Compile only products, convolutions and attention", true);
+    PassPipelineRegistration<PreshuffleOptions>(
+        "ck-preshuffle", "Pack weights in the order that their products read them", addPreshuffle);
   });
 }
 

@@ -1,5 +1,6 @@
 ck_mlir_library(CKLinalgToCK
   LinalgToCK/Assembly.cpp LinalgToCK/Blocking.cpp LinalgToCK/LinearIndex.cpp LinalgToCK/LoopNest.cpp
+  LinalgToCK/Packing.cpp
   LinalgToCK/Reduction.cpp LinalgToCK/Repack.cpp LinalgToCK/Spread.cpp LinalgToCK/Stencil.cpp
   Foreign/Dialects.cpp Foreign/Lines.cpp Foreign/Scan.cpp Foreign/Sort.cpp
   Attention/Axes.cpp Attention/ChainBuilder.cpp Attention/Decompose.cpp Attention/FindAttention.cpp
@@ -19,4 +20,4 @@ ck_mlir_library(CKToLanes
   CKToLanes/Order.cpp CKToLanes/Scalars.cpp CKToLanes/Timeline.cpp
   CKToLanes/ExpandSmallTypes.cpp CKToLanes/LowerProduct.cpp CKToLanes/Multiply.cpp
   CKToLanes/PackedAccess.cpp CKToLanes/SmallNumbers.cpp CKToLanes/Words.cpp
-  LINK CKSchedule)
+  LINK CKLinalgToCK CKSchedule)

@@ -122,6 +122,7 @@ const std::vector<Field> &fields() {
         number("group", &Config::group, 1024),
         choice<int64_t>("addressing", &Config::addressing, {{"32", 32}, {"64", 64}}),
         choice("precision", &Config::xf32, {{"full", false}, {"xf32", true}}),
+        choice("preshuffle", &Config::preshuffle, {{"false", false}, {"true", true}}),
     };
   }();
   return table;

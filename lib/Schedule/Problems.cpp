@@ -83,6 +83,15 @@ static void describeWindows(Value view, IndexAnalysis &analysis, Problem::Operan
   operand.carries = std::ssize(address.offset.termsWith(probed).termsWith(perLane).terms());
 }
 
+/// Whether the widest loads of 16 rows lie side by side, before the next along k.
+static bool isShuffled(Value view, IndexAnalysis &analysis) {
+  const View &chain = analysis.viewOf(view);
+  int64_t run = widestVector(elementOf(view));
+  return isStreamed(view, analysis) && chain.distance(1) == run &&
+         chain.distance(1, 15) == 15 * run && chain.distance(2, run) >= 16 * run &&
+         chain.distance(2, run) <= 64 * run && vectorWidth(view, 2, analysis) == run;
+}
+
 static Problem::Operand describeOperand(ValueRange views, Region &region, IndexAnalysis &analysis) {
   Problem::Operand operand{.bytes = 0, .width = 1};
   for (Value view : views) {
@@ -117,7 +126,8 @@ static Problem::Operand describeOperand(ValueRange views, Region &region, IndexA
               : 128;
     }
   }
-  if (!views.empty() && !isa<IotaOp>(rootOf(views.front())) && isStreamed(views.front(), analysis))
+  operand.isShuffled = llvm::any_of(views, [&](Value view) { return isShuffled(view, analysis); });
+  if (!operand.isShuffled && !views.empty() && isStreamed(views.front(), analysis))
     describeWindows(views.front(), analysis, operand);
   operand.bytes = operand.bytes > 0 ? operand.bytes : 1;
   operand.isPlain = region.empty() ||

@@ -26,6 +26,13 @@ int64_t nearDivisor(int64_t rows, double ideal) {
   return nearest;
 }
 
+/// Whether the shape of a workgroup and its pipeline are all left to the search.
+bool isFree(const Config &request) {
+  return llvm::none_of(
+      std::array{Key::Tile, Key::Waves, Key::Pipeline, Key::Prefetch, Key::Buffers},
+      [&](Key key) { return request.has(key); });
+}
+
 class Search {
 public:
   Search(const Problem &problem, const Chip &chip, const Config &request,
@@ -44,7 +51,7 @@ public:
     for (int64_t tried = 0; auto [guess, tile] : tiles) {
       int64_t before = fitting;
       config.tile = tile;
-      tryPipelines();
+      streamsWeights() ? tryStreaming() : tryPipelines();
       tried += fitting > before;
       if (tried == (limits.count > 1 ? 48 : 14))
         break;
@@ -60,9 +67,36 @@ public:
 private:
   using Sizes = SmallVector<int64_t, 12>;
 
-  /// Whether an operand is scaled in registers, by scales that lie along k.
+  /// Whether an operand is scaled in registers, by scales that lie along k or are shuffled.
   bool dequantizes() const {
-    return !problem.scaleBlock && problem.lhs.scaleLines + problem.rhs.scaleLines > 0;
+    return !problem.scaleBlock &&
+           llvm::any_of(std::array{&problem.lhs, &problem.rhs}, [](auto *one) {
+             return one->scaleLines > 0 || (one->isShuffled && one->scaleBytes > 0);
+           });
+  }
+
+  /// Whether thin activations meet shuffled weights that are dequantised, and the shape is free.
+  bool streamsWeights() const {
+    bool isRhs = problem.rhs.isShuffled;
+    return (isRhs || problem.lhs.isShuffled) && favoursBypass(problem, chip, isRhs) &&
+           !(isRhs ? problem.rhs : problem.lhs).isPlain &&
+           (isRhs ? request.rhs : request.lhs) == Transport::Bypass && instruction.n == 16 &&
+           limits.count == 1 && isFree(request);
+  }
+
+  /// Eight waves each take 16 rows of the weights, and have four loads of them in flight.
+  void tryStreaming() {
+    int64_t m = config.tile.m / 16, n = config.tile.n / 16;
+    if (m * n != 2 && m * n != 4 && m * n != 1)
+      return;
+    // A step that ran past the end of k would have every weight tested.
+    int64_t most = std::min<int64_t>(4, 8 / (m * n));
+    config.tile.k = std::gcd(problem.size.k, 256 * most);
+    config.waves = {m, n, std::min(most, config.tile.k / 128)};
+    config.prefetch = 512 * config.waves.k / config.tile.k;
+    config.buffers = 2;
+    config.mark({Key::Prefetch, Key::Buffers});
+    tryWorkgroup();
   }
 
   /// Tile sides, without those that need as many tiles as a smaller one does.
@@ -86,7 +120,7 @@ private:
     }
     // With so few products for each weight, dequantising fills the vector units of all but gfx12,
     // and the smallest tiles share it out best.
-    if (dequantizes() && chip.generation != Generation::RDNA4 &&
+    if (dequantizes() && !streamsWeights() && chip.generation != Generation::RDNA4 &&
         instruction.unit != MatrixInstruction::Unit::VALU &&
         std::min(problem.size.m, problem.size.n) <= 16)
       result.truncate(1);
@@ -199,6 +233,15 @@ private:
            config.tile.k % (waves.k * instruction.k) == 0;
   }
 
+  /// Persistent workgroups lose where thin groups leave DRAM to set the pace, and where one round
+  /// would leave its idle tiles all on the last chiplets.
+  bool persistsInGroups(bool hasRounds) const {
+    if (request.has(Key::Partition))
+      return request.partition == PartitionKind::Persistent;
+    return problem.batch <= mostListedGroups && problem.size.m > 16 &&
+           (hasRounds || chip.chiplets == 1);
+  }
+
   void tryWorkgroup() {
     const MNK &tile = config.tile, &waves = config.waves;
     if (!divides(waves))
@@ -209,6 +252,10 @@ private:
             instruction.name);
       });
     WorkgroupModel workgroup(problem, chip, instruction, config, limits.headroom);
+    // Each weight that a lane holds takes about three vector instructions, of four cycles.
+    if (streamsWeights())
+      for (double *cycles : {&workgroup.matrix, &workgroup.issue})
+        *cycles += 12.0 * 16 * static_cast<double>(tile.k / waves.k) / chip.waveSize();
     if (workgroup.ldsBytes > chip.lds.bytesPerWorkgroup)
       return refuse(2, [&] {
         return llvm::formatv(
@@ -229,6 +276,15 @@ private:
         return "its sums crowd the registers; use a smaller tile, or give the waves";
       });
 
+    // A packed element that is read alone takes a dozen instructions, which are slow to compile.
+    auto readsTooMany = [&](const Problem::Operand &operand, int64_t rows) {
+      return operand.width == 1 && operand.bytes - operand.scaleBytes < 1 &&
+             rows * tile.k * config.prefetch > 32 * waves.volume() * chip.waveSize();
+    };
+    if (isFree(request) && !request.has(Key::Lhs) && !request.has(Key::Rhs) &&
+        (readsTooMany(problem.lhs, tile.m) || readsTooMany(problem.rhs, tile.n)))
+      return refuse(10'000, [] { return "it reads too many elements one by one; give a tile"; });
+
     ++fitting;
     int64_t rows = ceilDiv(problem.size.m, tile.m),
             tiles = problem.batch * rows * ceilDiv(problem.size.n, tile.n);
@@ -239,11 +295,14 @@ private:
       config.group =
           nearDivisor(rows, std::sqrt(static_cast<double>(std::min(tiles, capacity)) /
                                       chip.chiplets * workgroup.rhsFresh / workgroup.lhsFresh));
-    // Each of a grouped product's matrices has a spare row of tiles, which chiplets should share
-    // evenly. Without chiplets, fewer rows keep a block from reading two matrices.
-    if (!request.has(Key::Group) && problem.isGrouped)
-      config.group = chip.chiplets > 1 ? nearDivisor(rows + 1, static_cast<double>(config.group))
-                                       : std::min<int64_t>(config.group, 4);
+    // Unless it persists, each of a grouped product's matrices has a spare row of tiles, which
+    // chiplets should share evenly. Without chiplets, fewer rows keep a block from reading two
+    // matrices.
+    bool persists = problem.isGrouped && persistsInGroups(tiles > capacity);
+    if (!request.has(Key::Group) && problem.isGrouped && chip.chiplets == 1)
+      config.group = std::min<int64_t>(config.group, 4);
+    else if (!request.has(Key::Group) && problem.isGrouped && !persists)
+      config.group = nearDivisor(rows + 1, static_cast<double>(config.group));
     auto attempt = [&](PartitionKind kind, Sharing sharing, int64_t round, int64_t splits,
                        Reduction reduction) {
       config.partition = kind;
@@ -255,9 +314,7 @@ private:
     };
     auto allows = [&](PartitionKind kind, bool isPromising) {
       if (problem.isGrouped)
-        return kind == (request.partition == PartitionKind::Persistent
-                            ? request.partition
-                            : PartitionKind::DataParallel);
+        return kind == (persists ? PartitionKind::Persistent : PartitionKind::DataParallel);
       return request.has(Key::Partition) ? request.partition == kind : isPromising;
     };
     bool isUneven = tiles % capacity != 0 && tiles < 16 * capacity && trips >= 2;
@@ -283,7 +340,7 @@ private:
           attempt(PartitionKind::SplitK, sharing, capacity, splits, Reduction::Tree);
       }
     }
-    if (allows(PartitionKind::StreamK, isUneven))
+    if (allows(PartitionKind::StreamK, isUneven && !streamsWeights()))
       attempt(PartitionKind::StreamK, Sharing::TwoTile, capacity, 2,
               2 * tiles > capacity ? Reduction::Tree : Reduction::Linear);
   }
@@ -339,6 +396,40 @@ private:
 
 } // namespace
 
+bool ck::favoursBypass(const Problem &problem, const Chip &chip, bool isRhs) {
+  const Problem::Operand &weights = isRhs ? problem.rhs : problem.lhs;
+  auto [rows, uses] =
+      isRhs ? std::pair(problem.size.n, problem.size.m) : std::pair(problem.size.m, problem.size.n);
+  // With fewer rows, a product is split along k so finely that the first loads are all it does.
+  int64_t share = problem.batch * rows / chip.computeUnits;
+  if (uses > 16 || problem.scaleBlock || problem.size.k < 1024)
+    return false;
+  if (weights.isPlain)
+    return share >= 12 && weights.bytes <= 2 && (chip.isRDNA() || chip.chiplets > 1);
+  // gfx942 rounds to bf16 so slowly that the work must be spread more evenly than rows allow.
+  bool keepsUp = chip.generation == Generation::CDNA4 ||
+                 (chip.generation == Generation::CDNA3 && problem.input != Number::BF16);
+  return keepsUp && share >= 6 && weights.bytes - weights.scaleBytes < 1 &&
+         problem.size.k % 128 == 0;
+}
+
+/// `request`, with a way past LDS for shuffled weights.
+static Config withBypass(Config request, const Problem &problem, const Chip &chip) {
+  bool isRhs = problem.rhs.isShuffled;
+  Key key = isRhs ? Key::Rhs : Key::Lhs;
+  if (!(isRhs || problem.lhs.isShuffled) || request.has(key) ||
+      !(request.preshuffle || (isFree(request) && favoursBypass(problem, chip, isRhs))))
+    return request;
+  (isRhs ? request.rhs : request.lhs) = Transport::Bypass;
+  request.mark({key});
+  // Neighbouring lanes then hold neighbouring rows.
+  if (isRhs && !request.has(Key::Columns)) {
+    request.columns = 1;
+    request.mark({Key::Columns});
+  }
+  return request;
+}
+
 llvm::Expected<std::vector<Candidate>> ck::rankConfigs(const Problem &problem, const Chip &chip,
                                                        const Config &request, SearchLimits limits) {
   auto instructions = problem.instructions(
@@ -364,7 +455,7 @@ llvm::Expected<std::vector<Candidate>> ck::rankConfigs(const Problem &problem, c
   Problem nonEmpty = problem;
   for (int64_t *size : {&nonEmpty.batch, &nonEmpty.size.m, &nonEmpty.size.n, &nonEmpty.size.k})
     *size = std::max<int64_t>(*size, 1);
-  return Search(nonEmpty, chip, request,
+  return Search(nonEmpty, chip, withBypass(request, problem, chip),
                 fitting == instructions.end() ? *instructions.front() : **fitting, limits)
       .run();
 }

@@ -37,3 +37,25 @@ Segment ck::findSegment(ImplicitLocOpBuilder &builder, const Scalar &tile, int64
   Scalar end = startOf(own + 1);
   return {own, first, end, (first + (tile.max(before) - before) * height).min(end)};
 }
+
+SegmentList::SegmentList(ImplicitLocOpBuilder &builder, int64_t height, int64_t count,
+                         function_ref<Scalar(const Scalar &)> startOf)
+    : height(height), starts{Scalar(builder, 0)}, firstTiles(starts) {
+  for (int64_t next = 1; next <= count; ++next) {
+    Scalar end = startOf(Scalar(builder, next)).max(starts.back());
+    firstTiles.push_back(firstTiles.back() + (end - starts.back()).ceilDiv(height));
+    starts.push_back(end);
+  }
+}
+
+Segment SegmentList::find(const Scalar &tile) const {
+  Scalar index = starts[0], first = starts[0], end = starts[1], before = firstTiles[0];
+  for (int64_t next = 1; next + 1 < std::ssize(starts); ++next) {
+    Value isEarlier = tile.lessThan(firstTiles[next]);
+    index = index.where(isEarlier, next);
+    first = first.where(isEarlier, starts[next]);
+    end = end.where(isEarlier, starts[next + 1]);
+    before = before.where(isEarlier, firstTiles[next]);
+  }
+  return {index, first, end, (first + (tile.max(before) - before) * height).min(end)};
+}

@@ -19,6 +19,21 @@ struct Segment {
 Segment findSegment(mlir::ImplicitLocOpBuilder &builder, const Scalar &tile, int64_t height,
                     const Scalar &count, llvm::function_ref<Scalar(const Scalar &)> startOf);
 
+/// Reads every bound, and so can number the tiles without gaps.
+class SegmentList {
+public:
+  SegmentList(mlir::ImplicitLocOpBuilder &builder, int64_t height, int64_t count,
+              llvm::function_ref<Scalar(const Scalar &)> startOf);
+
+  Scalar tiles() const { return firstTiles.back(); }
+  Segment find(const Scalar &tile) const;
+
+private:
+  int64_t height;
+  /// For each segment, and for the end.
+  llvm::SmallVector<Scalar> starts, firstTiles;
+};
+
 /// An i32 from a view, held to at most `limit` whatever the memory holds.
 Scalar readBound(mlir::ImplicitLocOpBuilder &builder, mlir::Value view, mlir::ValueRange point,
                  Scalar::Operand limit);

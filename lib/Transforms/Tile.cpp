@@ -11,6 +11,7 @@
 #include "ck/Dialect/Fusion.h"
 #include "ck/Dialect/Indexing.h"
 #include "ck/Dialect/Scalar.h"
+#include "ck/Schedule/CostModel.h"
 #include "ck/Schedule/KernelSetup.h"
 
 #include "mlir/IR/IRMapping.h"
@@ -41,6 +42,8 @@ public:
     auto ends = fusion->getAttrOfType<IntegerAttr>(groupEndsAttrName);
     if (ends)
       grid = {Scalar(builder, 1), allRows() / tile.m + fusion.getBatch(), grid[2]};
+    if (ends && listsGroups())
+      grid = {grid[0], Scalar(builder, grid[1]) * grid[2], grid[0]};
     auto kernel = KernelOp::create(builder, fusion.getName(), grid, workOf(builder, fusion),
                                    fusion.getConfigAttr());
     Block *body = builder.createBlock(&kernel.getRegion(), {}, ValueRange(grid).getTypes(),
@@ -132,14 +135,33 @@ private:
 
   Scalar allRows() { return {builder, sizesOf(fusion.getOuts().front())[1]}; }
 
+  /// Workgroups that stride through the tiles have equal work only if the idle tiles come last.
+  bool listsGroups() {
+    int64_t groups = getConstantIntValue(fusion.getBatch()).value_or(0);
+    return config.partition == PartitionKind::Persistent && groups > 0 &&
+           groups <= mostListedGroups;
+  }
+
+  /// Runs down bands of `config.group` rows, the last of which ends with the last row in use.
+  Segment dealTile(const Scalar &index, const SegmentList &groups) {
+    Scalar columns = Scalar(builder, fusion.getN()).ceilDiv(tile.n).max(1);
+    Scalar band = columns * config.group, top = index / band * config.group, within = index % band;
+    Scalar height = (groups.tiles().max(top + 1) - top).min(config.group).max(1);
+    column = (within / height).min(columns - 1) * tile.n;
+    return groups.find(
+        (top + within % height).where((within / height).lessThan(columns), groups.tiles()));
+  }
+
   /// Finds the group of a grouped product's tile, and gives the end of its rows. A tile that is not
   /// needed takes no step.
   Value enterGroup(const Scalar &index, Value ends) {
     Scalar count(builder, fusion.getBatch()), zero(builder, 0);
-    Segment group = findSegment(builder, index, tile.m, count, [&](const Scalar &next) {
+    auto startOf = [&](const Scalar &next) {
       Scalar read = readBound(builder, ends, {next.max(1).min(count) - 1, zero, zero}, allRows());
       return zero.where(next.equals(0), read.where(next.lessThan(count), allRows()));
-    });
+    };
+    Segment group = listsGroups() ? dealTile(index, {builder, tile.m, *count.constant(), startOf})
+                                  : findSegment(builder, index, tile.m, count, startOf);
     batch = group.index.min(count - 1);
     row = group.row;
     Value own = Scalar(builder, length).where(group.row.lessThan(group.end), 0);

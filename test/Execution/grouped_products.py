@@ -1,8 +1,8 @@
 """Each run of rows is multiplied by its own matrix, and nothing else is computed."""
 
 # RUN: %python %s gfx942 12
-# RUN: %python %s gfx950 5
-# RUN: %python %s gfx1201 5
+# RUN: %python %s gfx950 6
+# RUN: %python %s gfx1201 7
 # RUN: %python %s gfx906 1
 
 import random
@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 from products import count_kernels, run
 from quantized import Operand, Writer, tensor
+from weights import explained, with_constants
 
 chip, count = sys.argv[1], int(sys.argv[2])
 HALF, FP8 = Operand("f16", "f16"), "f8E4M3FNUZ" if chip == "gfx942" else "f8E4M3FN"
@@ -64,11 +65,29 @@ for seed in range(int(sys.argv[3]) if len(sys.argv) > 3 else 0, count):
     sizes = [rng.choice([0, 0, 1, 16, 37, 64, 90]) for _ in range(rng.randrange(7))]
     sizes.insert(rng.randint(0, len(sizes)), rng.choice([3, 32]))
     source, inputs, expected = grouped(lhs, rhs, sizes, rng.choice([8, 72]), rng.choice([128, 384]))
-    partition = rng.choice(["data-parallel", "persistent", "split-k", "stream-k"])
-    flags = ["--config", f"partition={partition}", "--compute-units", str(rng.choice([2, 14]))]
+    partition = "persistent" if seed < 6 else rng.choice(["data-parallel", "split-k", "stream-k"])
+    config = f"partition={partition},group={rng.choice([1, 3, 4])}"
+    if rng.random() < 0.5:
+        first = 1 + bool(lhs.scale) + bool(lhs.zero)
+        source, inputs = with_constants(source, inputs, range(first, len(inputs) - 3))
+        config += ",preshuffle=true"
+    flags = ["--config", config, "--compute-units", str(rng.choice([2, 14]))]
     print(seed, sizes, flags, flush=True)
     np.testing.assert_array_equal(run(source, chip, inputs, flags)[0], expected)
-    assert count_kernels(source, chip) == 1
+    assert count_kernels(source, chip, flags) == 1
+
+# Persistent workgroups are the default for tall groups. Among many, they search for their own.
+if chip == "gfx942":
+    for sizes, config, partition in [
+        ([300, 0, 513, 7], "preshuffle=true", "persistent"),
+        ([1, 0, 9, 2], "preshuffle=true", "data-parallel"),
+        ([5, 0, 20] * 12, "preshuffle=true,partition=persistent", "persistent"),
+    ]:
+        source, inputs, expected = grouped(HALF, HALF, sizes, 272, 64)
+        flags = ["--config", config, "--compute-units", "2"]
+        np.testing.assert_array_equal(run(source, chip, inputs, flags)[0], expected)
+        remarks = explained(source, chip, flags)
+        assert f"partition={partition}" in remarks and "rhs=bypass" in remarks, remarks
 
 # The example has a dynamic number of rows.
 example = (Path(__file__).parents[2] / "examples/experts/grouped_gemm.mlir").read_text()

@@ -55,6 +55,7 @@ struct Config {
     Group,
     Addressing,
     Precision,
+    Preshuffle,
   };
 
   MNK tile, waves;
@@ -83,6 +84,8 @@ struct Config {
   int64_t addressing = 32;
   /// Whether f32 operands may lose all but 10 bits of their fractions.
   bool xf32 = false;
+  /// Whether the weights are packed for the instruction, and then bypass LDS whatever the sizes.
+  bool preshuffle = false;
 
   bool has(Key key) const { return given >> static_cast<int>(key) & 1; }
   void mark(std::initializer_list<Key> keys);

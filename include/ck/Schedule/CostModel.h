@@ -23,6 +23,8 @@ struct Problem {
     bool alongK = true;
     /// Whether the elements are loaded and used as they are.
     bool isPlain = true;
+    /// Whether the loads of neighbouring rows are adjacent, as an instruction's lanes are.
+    bool isShuffled = false;
     /// A power of two that divides the bytes from one run of consecutive elements to the next.
     int64_t alignment = 128;
     /// How far apart, in elements, those lie that neighbouring lanes read one by one.
@@ -60,6 +62,9 @@ struct Problem {
   std::string key() const;
 };
 
+/// A tile of a persistent launch reads the ends of all the groups, if there are at most so many.
+inline constexpr int64_t mostListedGroups = 32;
+
 struct Prediction {
   double microseconds = 0;
   int64_t registers = 0, ldsBytes = 0;
@@ -85,6 +90,9 @@ struct SearchLimits {
 /// cause if none fits the chip.
 llvm::Expected<std::vector<Candidate>> rankConfigs(const Problem &problem, const Chip &chip,
                                                    const Config &request, SearchLimits limits = {});
+
+/// Whether an operand, once it is shuffled, is better off out of LDS.
+bool favoursBypass(const Problem &problem, const Chip &chip, bool isRhs);
 
 /// The most registers that a kernel may take, given that it needs `least`, without losing occupancy
 /// that matters.

@@ -74,7 +74,7 @@ bool isFree(Operation *op) {
 /// It only changes where a kernel reads.
 bool isView(Operation *op) {
   auto structured = dyn_cast<linalg::LinalgOp>(op);
-  return isReshape(op) || isa<tensor::ExtractSliceOp, tensor::PadOp>(op) ||
+  return isReshape(op) || isa<tensor::ExtractSliceOp, tensor::PadOp, linalg::UnPackOp>(op) ||
          (structured && isElementwise(op) && structured.getBlock()->without_terminator().empty());
 }
 

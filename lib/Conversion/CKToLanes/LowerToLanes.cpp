@@ -1,6 +1,7 @@
 // Moves each kernel into a function of the module's `gpu.module`, and launches it from the host.
 
 #include "Lane.h"
+#include "ck/Conversion/Packing.h"
 #include "ck/Dialect/KernelInputs.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -16,22 +17,6 @@ using namespace mlir;
 using namespace ck;
 
 namespace {
-
-/// MLIR keeps a byte for each small element. A resource that is shorter is packed already.
-std::string packedBytes(ElementsAttr value) {
-  int64_t bits = bitsOf(value.getElementType()), count = value.getNumElements();
-  auto resource = dyn_cast<DenseResourceElementsAttr>(value);
-  ArrayRef<char> raw = resource ? resource.getData() : cast<DenseElementsAttr>(value).getRawData();
-  std::string bytes(llvm::divideCeilSigned(count * bits, 8), 0);
-  if (resource && std::ssize(raw) < count) {
-    llvm::copy(raw.take_front(bytes.size()), bytes.begin());
-    return bytes;
-  }
-  for (int64_t bit = 0; bit < count * bits; ++bit)
-    bytes[bit / 8] |= (raw[value.isSplat() ? 0 : bit / bits] >> bit % bits & 1)
-                      << bit % 8; // NOLINT
-  return bytes;
-}
 
 /// A scale that is fetched ahead is one value in many of a tile's registers. A loop carries it
 /// once.

@@ -5,6 +5,7 @@
 #include "Rows.h"
 #include "Storage.h"
 
+#include "ck/Conversion/Packing.h"
 #include "ck/Dialect/Passes.h"
 
 #include "mlir/Dialect/Utils/IndexingUtils.h"
@@ -46,6 +47,10 @@ public:
       host.stored[load] = host.viewOfMemRef(load.getBuffer());
     for (Operation *op : flow->live) {
       host.builder.setLoc(op->getLoc());
+      if (isa<linalg::TransposeOp>(op) && op->hasAttr(storedAttrName) && !taken.contains(op) &&
+          failed(store({op->getResult(0), llvm::to_vector(llvm::seq<int64_t>(
+                                              std::ssize(shapeOf(op->getResult(0)))))})))
+        return failure();
       if (startsKernel(op) && !taken.contains(op) &&
           failed(outlines->contains(op) ? formAround(outlines->at(op))
                                         : formAround(cast<linalg::LinalgOp>(op))))

@@ -4,6 +4,7 @@
 #include "SymbolicSizes.h"
 
 #include "ck/Conversion/Foreign.h"
+#include "ck/Conversion/Packing.h"
 #include "ck/Dialect/Passes.h"
 
 #include "mlir/Conversion/AffineToStandard/AffineToStandard.h"
@@ -143,9 +144,15 @@ void normalize(func::FuncOp function) {
       if (std::optional<SmallVector<Value>> results = op.decomposeOperation(rewriter))
         rewriter.replaceOp(op, *results);
   }
+  llvm::for_each(opsUnder<linalg::PackOp>(function), foldPack);
   // What these cannot lower stays, and is reported later.
-  for (auto op : opsUnder<linalg::PackOp>(function))
-    std::ignore = linalg::lowerPack(rewriter, op, /*lowerPadLikeWithInsertSlice=*/false);
+  for (auto op : opsUnder<linalg::PackOp>(function)) {
+    Attribute stored = op->getAttr(storedAttrName);
+    std::optional<linalg::LowerPackResult> lowered =
+        linalg::lowerPack(rewriter, op, /*lowerPadLikeWithInsertSlice=*/false);
+    if (lowered && stored)
+      lowered->transposeOp->setAttr(storedAttrName, stored);
+  }
   for (auto op : opsUnder<linalg::UnPackOp>(function))
     std::ignore = linalg::lowerUnPack(rewriter, op, /*lowerUnpadLikeWithExtractSlice=*/false);
   for (auto op : opsUnder<memref::AllocaOp>(function)) {

@@ -1,0 +1,22 @@
+// The bytes of constants, and `linalg.pack` at compile time.
+
+#ifndef CK_CONVERSION_PACKING_H
+#define CK_CONVERSION_PACKING_H
+
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+
+namespace ck {
+
+/// On a `linalg.pack`: its result goes to memory, and is not fused into its readers.
+inline constexpr llvm::StringLiteral storedAttrName = "ck.stored";
+
+/// As a device holds them. MLIR keeps a byte for each small element, but a resource may be packed
+/// already. The elements must not be `i1`.
+std::string packedBytes(mlir::ElementsAttr value);
+
+/// Replaces a pack of a constant by a constant. Upstream does that only for splats.
+void foldPack(mlir::linalg::PackOp pack);
+
+} // namespace ck
+
+#endif // CK_CONVERSION_PACKING_H
