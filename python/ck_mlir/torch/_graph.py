@@ -66,17 +66,18 @@ class Graph:
         for node in placeholders:
             if not node.users:
                 graph.erase_node(node)
+        devices = [x.device for x in inputs if isinstance(x, torch.Tensor)]
+        self._device = next((each for each in devices if each.type != "cpu"), torch.device("cpu"))
         self.mlir = _to_linalg(module) if computed else ""
         self.program = ck_mlir.compile(self.mlir, **placed(inputs, options)) if computed else None
 
     def __call__(self, inputs: Sequence[Any]) -> list[Any]:
-        results = (
-            self.program(*[inputs[i].contiguous() for i in self._used]) if self.program else ()
-        )
+        # PyTorch lets a scalar on the CPU go with tensors on a GPU.
+        tensors = [inputs[i].to(self._device).contiguous() for i in self._used]
+        results = self.program(*tensors) if self.program else ()
         results = results if isinstance(results, tuple) else (results,)
         if not self._used and results:
-            device = next((x.device for x in inputs if isinstance(x, torch.Tensor)), None)
-            results = tuple(_from_numpy(result).to(device) for result in results)
+            results = tuple(_from_numpy(result).to(self._device) for result in results)
         values = [*inputs, *results]
         return [constant if place is None else values[place] for place, constant in self._outputs]
 

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.testing import assert_array_equal, assert_raises_regex
 
 import ck_mlir
-from ck_mlir import _cache, _native
+from ck_mlir import _cache, _native, pictures
 
 SCALED = Path("examples/c/scaled_product.mlir")
 SEVERAL = """
@@ -128,6 +128,11 @@ def tools_without_llvm():
     assert "verified" in output("ck-run", source, "--target=gfx942", "--shape=9x256", "--verify")
 
 
+def pictures_show_in_a_notebook():
+    picture = pictures.instruction("wmma_16x16x16_f16", target="gfx1201")
+    assert picture._repr_svg_().startswith("<svg") and "<svg" not in repr(picture)
+
+
 def is_typed():
     script = "import ck_mlir\nx: int = ck_mlir.compile('', target='gfx942').assembly"
     mypy = [sys.executable, "-m", "mypy", "--strict", "-c", script]
@@ -136,5 +141,13 @@ def is_typed():
     )
 
 
-for check in (arrays_in_any_form, several_functions, errors, tools_without_llvm, is_typed, cache):
+for check in (
+    arrays_in_any_form,
+    several_functions,
+    errors,
+    tools_without_llvm,
+    pictures_show_in_a_notebook,
+    is_typed,
+    cache,
+):
     check()
