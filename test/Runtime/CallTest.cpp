@@ -45,7 +45,7 @@ TEST(Call, LaysOutBuffersAndLaunches) {
   Call call = bindRows(rowsFunction(), 129);
   ASSERT_EQ(call.buffers.size(), 3U);
   EXPECT_EQ(call.buffers[0].bytes(), 129U * 16);
-  EXPECT_EQ(call.buffers[1].bytes(), 65U);
+  EXPECT_EQ(call.buffers[1].bytes(), 68U);
   EXPECT_EQ(call.buffers[2].bytes(), 1024U);
   EXPECT_THAT(call.zeroedBytes, ElementsAre(0, 0, 16));
   EXPECT_THAT(call.outputs, ElementsAre(1, 0));
