@@ -255,7 +255,8 @@ private:
     // Each weight that a lane holds takes about three vector instructions, of four cycles.
     if (streamsWeights())
       for (double *cycles : {&workgroup.matrix, &workgroup.issue})
-        *cycles += 12.0 * 16 * static_cast<double>(tile.k / waves.k) / chip.waveSize();
+        *cycles += 12.0 * 16 * static_cast<double>(tile.k) /
+                   static_cast<double>(waves.k * chip.waveSize());
     if (workgroup.ldsBytes > chip.lds.bytesPerWorkgroup)
       return refuse(2, [&] {
         return llvm::formatv(
@@ -402,7 +403,7 @@ bool ck::favoursBypass(const Problem &problem, const Chip &chip, bool isRhs) {
       isRhs ? std::pair(problem.size.n, problem.size.m) : std::pair(problem.size.m, problem.size.n);
   // With fewer rows, a product is split along k so finely that the first loads are all it does.
   int64_t share = problem.batch * rows / chip.computeUnits;
-  if (uses > 16 || problem.scaleBlock || problem.size.k < 1024)
+  if (uses > 16 || (problem.scaleBytes > 1 && chip.isRDNA()) || problem.size.k < 1024)
     return false;
   if (weights.isPlain)
     return share >= 12 && weights.bytes <= 2 && (chip.isRDNA() || chip.chiplets > 1);

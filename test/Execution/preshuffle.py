@@ -31,6 +31,27 @@ OPERANDS = [
     (Operand("f32"),) * 2,
     (HALF, Operand("i4", "f16")),
 ]
+SCALED = """
+func.func @main(%a: tensor<16x4x128xFP8>, %b: tensor<32x4x128xFP8>, %s: tensor<16x4xf32>,
+                %t: tensor<4xf32>, %c: tensor<16x32xf32>) -> tensor<16x32xf32> {
+  %sum = linalg.generic {
+      indexing_maps = [affine_map<(m, n, g, k) -> (m, g, k)>, affine_map<(m, n, g, k) -> (n, g, k)>,
+                       affine_map<(m, n, g, k) -> (m, g)>, affine_map<(m, n, g, k) -> (g)>,
+                       affine_map<(m, n, g, k) -> (m, n)>],
+      iterator_types = ["parallel", "parallel", "reduction", "reduction"]}
+      ins(%a, %b, %s, %t : tensor<16x4x128xFP8>, tensor<32x4x128xFP8>, tensor<16x4xf32>,
+                           tensor<4xf32>) outs(%c : tensor<16x32xf32>) {
+  ^bb0(%x: FP8, %y: FP8, %p: f32, %q: f32, %old: f32):
+    %0 = arith.extf %x : FP8 to f32
+    %1 = arith.extf %y : FP8 to f32
+    %2 = arith.mulf %0, %p : f32
+    %3 = arith.mulf %1, %q : f32
+    %4 = arith.mulf %2, %3 : f32
+    %5 = arith.addf %old, %4 : f32
+    linalg.yield %5 : f32
+  } -> tensor<16x32xf32>
+  return %sum : tensor<16x32xf32>
+}"""
 
 
 def arguments_of(operand):
@@ -77,6 +98,12 @@ if chip == "gfx950":
         refused = explained(source, chip, [*flags, "--config", "preshuffle=false"])
         assert "is preshuffled" not in refused
         np.testing.assert_array_equal(run(source, chip, inputs, flags)[0], expected)
+
+    # Scales that lie along k do not reorder a product's two loops over k.
+    source = SCALED.replace("FP8", FP8)
+    flags = ["--config", "preshuffle=true"]
+    assert "fp8_fp8" in explained(source, chip, flags)
+    run(source, chip, [], [*flags, "--verify"], outputs=0)
 
     # Hoisted packs are functions of their own, and leave the product as one kernel.
     source, inputs, expected = product(HALF, NIBBLES, 5, 40, 1024)

@@ -2,6 +2,9 @@
 // RUN:     | FileCheck %s
 // RUN: ck-opt %s --ck-preshuffle="target=gfx942 hoist" --split-input-file --verify-diagnostics \
 // RUN:     | FileCheck %s --check-prefix HOISTED
+// RUN: ck-opt %s --ck-preshuffle="target=gfx942" --split-input-file --verify-diagnostics \
+// RUN:     | ck-opt --ck-offload="target=gfx942" --split-input-file \
+// RUN:     | FileCheck %s --check-prefix HOST
 
 // CHECK-LABEL: func @argument
 // CHECK-SAME:    %[[W:[^ ]+]]: tensor<64x32xf16>
@@ -13,6 +16,9 @@
 // HOISTED:     func @argument(%{{.+}}: tensor<4x64xf16>, %[[W:.+]]: tensor<2x8x16x8xf16>,
 // HOISTED-NOT:   linalg.pack
 // HOISTED:       linalg.unpack %[[W]]
+// HOST-LABEL:  func @argument
+// HOST:          %[[PACKED:.+]] = linalg.pack
+// HOST-NEXT:     call @ck_matmul_0({{.*}}%[[PACKED]]
 func.func @argument(%x: tensor<4x64xf16>, %w: tensor<64x32xf16>, %c: tensor<4x32xf32>)
     -> tensor<4x32xf32> {
   %y = linalg.matmul {ck.config = "preshuffle=true"}

@@ -142,7 +142,9 @@ private:
       if (!constant)
         continue;
       Type type = constant.getType().getElementType();
-      if (bitsOf(type) <= 8 && !type.isInteger(8) && !type.isInteger(1)) {
+      // LLVM would make an object of each row of a nested array.
+      if (!type.isInteger(1) &&
+          isa<DenseElementsAttr, DenseResourceElementsAttr>(constant.getValue())) {
         std::string bytes = packedBytes(constant.getValue());
         lane.pointers[constant] =
             addGlobal(lane, LLVM::LLVMArrayType::get(lane.builder.getI8Type(), bytes.size()),

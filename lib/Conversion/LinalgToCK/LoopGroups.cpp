@@ -74,7 +74,13 @@ LoopGroups LoopGroups::ofProduct(linalg::LinalgOp op, ValueRange lhs, ValueRange
 
   strides.order(groups.m, lhs);
   strides.order(groups.n, rhs);
-  strides.order(groups.k, llvm::to_vector(llvm::concat<Value>(lhs, rhs)));
+  // Scales, which repeat along part of k, have no say in its order.
+  auto factors = llvm::to_vector(llvm::concat<Value>(lhs, rhs));
+  strides.order(groups.k, llvm::filter_to_vector(factors, [&](Value view) {
+                  return llvm::all_of(groups.k, [&](unsigned loop) {
+                    return strides.varies(view, loop) || !strides.varies(factors, loop);
+                  });
+                }));
   groups.swapped = strides.isContiguous(output, groups.m);
   if (groups.swapped)
     std::swap(groups.m, groups.n);

@@ -12,8 +12,7 @@ using namespace ck;
 namespace {
 
 /// The elements of a constant, each in whole bytes.
-class Elements {
-public:
+struct Elements {
   explicit Elements(ElementsAttr value)
       : bits(bitsOf(value.getElementType())), bytes(bytesOf(value.getElementType())),
         isSplat(isa<SplatElementsAttr>(value)) {
@@ -49,8 +48,6 @@ public:
   }
 
   int64_t bits, bytes;
-
-private:
   ArrayRef<char> raw;
   bool isSplat, sharesBytes;
 };
@@ -104,6 +101,10 @@ std::string ck::packedBytes(ElementsAttr value) {
   Elements elements(value);
   int64_t bits = elements.bits, count = value.getNumElements();
   std::string bytes(llvm::divideCeilSigned(count * bits, 8), 0);
+  if (elements.sharesBytes) {
+    llvm::copy(elements.raw.take_front(bytes.size()), bytes.begin());
+    return bytes;
+  }
   if (bits >= 8) {
     elements.copy(0, 1, count, bytes.data());
     return bytes;
