@@ -234,12 +234,12 @@ private:
   }
 
   /// Persistent workgroups lose where thin groups leave DRAM to set the pace, and where one round
-  /// would leave its idle tiles all on the last chiplets.
+  /// would leave its idle tiles all on the last chiplets. Without chiplets, only short groups gain.
   bool persistsInGroups(bool hasRounds) const {
     if (request.has(Key::Partition))
       return request.partition == PartitionKind::Persistent;
     return problem.batch <= mostListedGroups && problem.size.m > 16 &&
-           (hasRounds || chip.chiplets == 1);
+           (chip.chiplets > 1 ? hasRounds : problem.size.m <= 512);
   }
 
   void tryWorkgroup() {
