@@ -26,3 +26,8 @@ for chip in CHIPS:
         product = Product(8192, 8192, 8192, layout, result="f16")
         (kernel,) = json.loads(tool("ck-run", product, chip, "--profile=json"))["kernels"]
         assert kernel["bank_conflict_share"] < 0.005, (chip, layout, kernel["bank_conflicts"])
+        # A loop that `ck-order` has passed over has all its loads in one burst.
+        loop = main_loop(product, chip)
+        loads = [i for i, line in enumerate(loop) if count([line], "buffer_load")]
+        assert count(loop[loads[0] : loads[len(loads) // 2]], "v_(mfma|wmma)") > 0, (chip, layout)
+        assert count(loop, "scratch_") == 0, (chip, layout, loop)

@@ -99,6 +99,20 @@ TEST_P(Repeatability, HoldsInAnyOrderAtAnyResidencyAndOnAUsedWorkspace) {
   }
 }
 
+// Another stream's kernel may leave room for a single workgroup, and has a workspace of its own.
+TEST_P(Repeatability, TwoStreamsTakeTurnsOnOneDevice) {
+  SimulatorOptions options;
+  options.residentWorkgroups = 1;
+  auto device = cantFail(createSimulator(*chip, options));
+  auto module = cantFail(device->load(bytes));
+  std::array streams{cantFail(DeviceCall::create(*device, *module, call, inputs)),
+                     cantFail(DeviceCall::create(*device, *module, call, inputs))};
+  for (int turn : {0, 1, 0}) {
+    EXPECT_EQ(toString(streams[turn]->run()), "");
+    expectSumsInF32(cantFail(streams[turn]->read(call.outputs.front())));
+  }
+}
+
 INSTANTIATE_TEST_SUITE_P(
     Partitions, Repeatability,
     testing::Combine(

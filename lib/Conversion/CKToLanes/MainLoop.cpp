@@ -10,10 +10,12 @@ using Kind = MemoryEvent::Kind;
 
 bool ck::isMatrix(Operation *op) { return op && op->hasAttr(cyclesAttrName); }
 
-/// Arithmetic that simply goes before the first op that needs it.
+/// Arithmetic that simply goes before the first op that needs it. We call intrinsics only for
+/// arithmetic.
 static bool isGlue(Operation *op) {
   return !isMatrix(op) && op->getNumRegions() == 0 &&
-         (isPure(op) || isa<arith::DivUIOp, arith::RemUIOp, ROCDL::ReadfirstlaneOp>(op));
+         (isPure(op) ||
+          isa<arith::DivUIOp, arith::RemUIOp, ROCDL::ReadfirstlaneOp, LLVM::CallIntrinsicOp>(op));
 }
 
 std::optional<Kind> ck::kindOf(Operation *op) {

@@ -126,6 +126,7 @@ private:
     };
     llvm::stable_sort(order, [&](size_t a, size_t b) { return key(a) < key(b); });
 
+    auto unplaced = llvm::to_vector(llvm::make_pointer_range(loop.getBody()->without_terminator()));
     ArrayRef<size_t> rest = order;
     ArrayRef<Operation *> scalars = scalarWork.getArrayRef();
     BarrierOp wrapping;
@@ -173,6 +174,10 @@ private:
     for (Value operand : loop.getYieldedValues())
       if (Operation *definition = operand.getDefiningOp())
         emit(definition);
+    // What nothing needs may now come before its operands.
+    for (Operation *op : llvm::reverse(unplaced))
+      if (!emitted.contains(op) && op->use_empty())
+        op->erase();
   }
 
   ImplicitLocOpBuilder builder;
