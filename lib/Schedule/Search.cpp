@@ -1,5 +1,6 @@
 // Enumerates configs, for the few tiles that a rough estimate ranks highest.
 
+#include "Bypass.h"
 #include "Workgroup.h"
 
 #include "llvm/ADT/StringExtras.h"
@@ -24,13 +25,6 @@ int64_t nearDivisor(int64_t rows, double ideal) {
       if (2 * candidate > nearest && rows % candidate == 0)
         return candidate;
   return nearest;
-}
-
-/// Whether the shape of a workgroup and its pipeline are all left to the search.
-bool isFree(const Config &request) {
-  return llvm::none_of(
-      std::array{Key::Tile, Key::Waves, Key::Pipeline, Key::Prefetch, Key::Buffers},
-      [&](Key key) { return request.has(key); });
 }
 
 class Search {
@@ -396,40 +390,6 @@ private:
 };
 
 } // namespace
-
-bool ck::favoursBypass(const Problem &problem, const Chip &chip, bool isRhs) {
-  const Problem::Operand &weights = isRhs ? problem.rhs : problem.lhs;
-  auto [rows, uses] =
-      isRhs ? std::pair(problem.size.n, problem.size.m) : std::pair(problem.size.m, problem.size.n);
-  // With fewer rows, a product is split along k so finely that the first loads are all it does.
-  int64_t share = problem.batch * rows / chip.computeUnits;
-  if (uses > 16 || (problem.scaleBytes > 1 && chip.isRDNA()) || problem.size.k < 1024)
-    return false;
-  if (weights.isPlain)
-    return share >= 12 && weights.bytes <= 2 && (chip.isRDNA() || chip.chiplets > 1);
-  // gfx942 rounds to bf16 so slowly that the work must be spread more evenly than rows allow.
-  bool keepsUp = chip.generation == Generation::CDNA4 ||
-                 (chip.generation == Generation::CDNA3 && problem.input != Number::BF16);
-  return keepsUp && share >= 6 && weights.bytes - weights.scaleBytes < 1 &&
-         problem.size.k % 128 == 0;
-}
-
-/// `request`, with a way past LDS for shuffled weights.
-static Config withBypass(Config request, const Problem &problem, const Chip &chip) {
-  bool isRhs = problem.rhs.isShuffled;
-  Key key = isRhs ? Key::Rhs : Key::Lhs;
-  if (!(isRhs || problem.lhs.isShuffled) || request.has(key) ||
-      !(request.preshuffle || (isFree(request) && favoursBypass(problem, chip, isRhs))))
-    return request;
-  (isRhs ? request.rhs : request.lhs) = Transport::Bypass;
-  request.mark({key});
-  // Neighbouring lanes then hold neighbouring rows.
-  if (isRhs && !request.has(Key::Columns)) {
-    request.columns = 1;
-    request.mark({Key::Columns});
-  }
-  return request;
-}
 
 llvm::Expected<std::vector<Candidate>> ck::rankConfigs(const Problem &problem, const Chip &chip,
                                                        const Config &request, SearchLimits limits) {

@@ -31,7 +31,7 @@ def with_constants(source, inputs, numbers, form="dense"):
         lines.append(f"{name} = arith.constant {value} : {kind}\n")
         blobs.append(f'w{number}: "0x10000000{text}"')
     kept = [number for number in range(len(inputs)) if number not in numbers]
-    head = re.sub(r"\(.*\)", f"({', '.join(arguments[number] for number in kept)})", head)
+    head = re.sub(r"main\(.*?\)", f"main({', '.join(arguments[i] for i in kept)})", head)
     tail = f"\n{{-# dialect_resources: {{ builtin: {{ {', '.join(blobs)} }} }} #-}}"
     source = f"{head}{{\n{''.join(lines)}{body}{tail * (form != 'dense')}"
     return source, [inputs[number] for number in kept]
