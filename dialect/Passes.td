@@ -28,8 +28,9 @@ def SetTarget : CK_Pass<"ck-set-target"> {
 def Normalize : CK_LinalgPass<"ck-normalize"> {
   let summary = "Restate the input in the few forms that the fuser knows";
   let description = [{
-    Inlines calls, turns `linalg.softmax` and `arith` and `math` on tensors into `linalg.generic`,
-    turns `affine.apply`, `min` and `max` into `arith`, and drops a generic's unused results.
+    Inlines calls, and turns softmax, packing, scans, top-k, and `arith` and `math` on tensors into
+    `linalg.generic` and reshapes. `affine.apply`, `min` and `max` become `arith`, and a generic's
+    unused results are dropped.
   }];
 }
 
@@ -54,9 +55,9 @@ def FormKernels : CK_LinalgPass<"ck-form-kernels"> {
   let summary = "Group linalg ops into `ck.fusion` ops on views of buffers";
   let description = [{
     Each op with a reduction loop starts a kernel, and takes in the elementwise ops, reshapes,
-    slices and pads before and after it. What is left becomes elementwise kernels. Ops are matched
-    on their indexing maps and bodies, not on their names. Sizes that must agree at run time
-    become `cf.assert` ops.
+    slices, pads and gathers before and after it. Reductions of the same rows share a kernel, and
+    what is left becomes elementwise kernels. Ops are matched on their indexing maps and bodies,
+    not on their names. Sizes that must agree at run time become `cf.assert` ops.
   }];
   let options = [Option<"explain", "explain", "bool", "false", "Report what was fused">];
 }
@@ -143,12 +144,12 @@ def LowerToLanes : CK_Pass<"ck-lower-to-lanes"> {
   let summary = "Turn each tile program into the program of one lane, and its launch";
 }
 
-def Order : CK_Pass<"ck-order"> {
-  let summary = "Interleave the memory and matrix instructions of each main loop";
-}
-
 def CountSteps : CK_Pass<"ck-count-steps"> {
   let summary = "Replace the divisions in each innermost loop by counters that carry";
+}
+
+def Order : CK_Pass<"ck-order"> {
+  let summary = "Interleave the memory and matrix instructions of each main loop";
 }
 
 def LowerToLLVM : CK_Pass<"ck-lower-to-llvm"> {

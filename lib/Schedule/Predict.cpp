@@ -42,7 +42,7 @@ public:
                                                       problem.size.n * problem.rhs.footprint()) +
                                     1.1 * problem.size.m * problem.size.n * problem.epilogueBytes);
     // Some of the lines that a step takes only part of are evicted before it comes back.
-    bytes *= 1 + 0.03 * (one.requested / (one.lhsBytes + one.rhsBytes) - 1);
+    bytes *= 1 + 0.026 * (one.requested / (one.lhsBytes + one.rhsBytes) - 1);
     // Among configs that it alone holds back, the one with the most to spare is safest.
     double busy = cycles / gigahertz;
     double nanoseconds = std::max(busy, bytes / chip.memory.dramBandwidth) + busy / 200;
@@ -71,8 +71,10 @@ private:
     };
     double perChiplet = std::max(1.0, active / chip.chiplets);
     double compulsory = (rows * one.lhsFresh + columns * one.rhsFresh) * problem.batch;
-    double missed = active / perChiplet *
-                    unique(perChiplet, std::clamp(distinct / chip.chiplets, 1.0, perChiplet));
+    // A chiplet whose workgroups do not start with a range, or end with one, reads another's too.
+    double ranges = distinct / chip.chiplets;
+    ranges += std::fmod(std::max(ranges, 1 / ranges), 1) == 0 ? 0 : 0.34;
+    double missed = active / perChiplet * unique(perChiplet, std::clamp(ranges, 1.0, perChiplet));
     double fetched = compulsory * active / tiles;
     // The more of the caches that the operands take, the less is reused by workgroups out of step.
     double fill = compulsory * steps / (memory.lastLevelBytes + memory.l2BytesPerChiplet);
@@ -90,17 +92,17 @@ private:
     double alone =
         softMax(one.matrix * std::ceil(waves / Chip::simdsPerProcessor), one.issue) + one.exposed;
     const std::pair<double, llvm::StringRef> limits[] = {
-        {one.matrix * perSimd + one.exposed * (together > 1 ? 1 / together : 0.24),
+        {one.matrix * perSimd + one.exposed * (together > 1 ? 1 / together : 0.17),
          "the matrix unit"},
         {alone * 0.5, "instruction issue"},
-        {one.lds * together * (chip.isRDNA() ? 0.69 : 0.73), "LDS bandwidth"},
-        {std::max(one.cache, one.requested / 64 / units) * together * 0.84, "L1 bandwidth"},
-        {std::max((latency + 76) / one.depth, latency * (config.unroll() == 1 ? 1.1 : 1) *
-                                                  together * one.requested / units / windowBytes),
+        {one.lds * together * (chip.isRDNA() ? 0.89 : 0.57), "LDS bandwidth"},
+        {std::max(one.cache, one.requested / 64 / units) * together * 0.96, "L1 bandwidth"},
+        {std::max((latency + 130) / one.depth,
+                  latency * together * one.requested / units / windowBytes),
          "memory latency"},
-        {active * one.requested / memory.l2Bandwidth * gigahertz * 0.85, "L2 bandwidth"},
+        {active * one.requested / memory.l2Bandwidth * gigahertz * 0.75, "L2 bandwidth"},
         {missed / (memory.lastLevelBytes ? memory.lastLevelBandwidth : memory.dramBandwidth) *
-             gigahertz * 0.7,
+             gigahertz * 0.74,
          "the last-level cache"},
         {fetched / memory.dramBandwidth * gigahertz, "DRAM bandwidth"}};
     const auto *worst = llvm::max_element(limits, llvm::less_first());
@@ -110,7 +112,7 @@ private:
     double sum = 0;
     for (auto [cycles, name] : limits)
       sum += eighth(cycles / worst->first);
-    return worst->first * (1 + (sum - 1) * (together > 1 ? 0.12 : 0.19));
+    return worst->first * (1 + (sum - 1) * (together > 1 ? 0.14 : 0.19));
   }
 
   /// `count` workgroups that each take `length` steps, in as many rounds as they need.
@@ -118,24 +120,26 @@ private:
     auto round = [&](double active, double share) {
       double together = std::ceil(active / processors);
       double loop =
-          (length * share + 0.32) * step(active, std::max(1.0, distinct * active / count));
+          (length * share + 0.35) * step(active, std::max(1.0, distinct * active / count));
       double written = active * storing * outputs * problem.epilogueBytes /
                        chip.memory.dramBandwidth * gigahertz;
-      double ends = 800 + one.prologue + 0.63 * dramLatency() + finish +
-                    softMax(one.epilogue, written * 0.17);
+      // The first loads all queue up, and the loop's code has to be fetched.
+      double filling = config.prefetch * (together * one.requested / 64 * 0.42 + one.issue * 0.23);
+      double ends = 640 + one.prologue + filling + 0.51 * dramLatency() + finish +
+                    softMax(one.epilogue, written * 0.23);
       // One workgroup's start and end hide, in part, behind its neighbours' loops.
       double hidden = together > 1 ? std::min(ends, loop) * (1 - 1 / together) *
-                                         (count > capacity ? 0.75 : 0.077)
+                                         (count > capacity ? 0.71 : 0.077)
                                    : 0;
       return loop + ends - hidden +
-             (together - 1) * (chip.isRDNA() ? 0.14 : 0.19) * (one.prologue + one.epilogue);
+             (together - 1) * (chip.isRDNA() ? 0.14 : 0.2) * (one.prologue + one.epilogue);
     };
     double full = std::floor(count / capacity), rest = count - full * capacity;
     if (problem.evenness == 1)
       return (full > 0 ? full * round(capacity, 1) : 0) + (rest > 0 ? round(rest, 1) : 0);
     // Workgroups of unequal length even out, but for the longest of the last.
     double active = std::min(count, capacity), longest = round(active, 1);
-    return std::max(longest, count / active * round(active, problem.evenness) + 0.4 * longest);
+    return std::max(longest, count / active * round(active, problem.evenness) + 0.31 * longest);
   }
 
   /// What it takes to add up the partial sums of a tile, with `publishers` at work on the device.
@@ -146,15 +150,15 @@ private:
         bytes / chip.computeUnitsPerProcessor() * std::max(1.0 / 64, latency / windowBytes);
     double all = publishers * bytes * gigahertz /
                  (hasChiplets ? chip.memory.lastLevelBandwidth : chip.memory.l2Bandwidth);
-    double publish = softMax(move * std::ceil(publishers / processors), all) * 0.64 + 1.8 * latency;
+    double publish = softMax(move * std::ceil(publishers / processors), all) * 0.64 + 2 * latency;
     if (config.reduction == Reduction::Tree)
-      return publish + std::ceil(std::log2(contributors)) * (0.88 * move + 4.5 * latency) -
+      return publish + std::ceil(std::log2(contributors)) * (0.98 * move + 4 * latency) -
              (move + 2 * latency);
     if (config.reduction == Reduction::Atomic)
       return 4 * publish + move + latency;
     double batches = ceilDiv(
         contributors, std::clamp(std::floor(64 * waves * chip.waveSize() / outputs), 1.0, 16.0));
-    return publish + softMax(contributors * move, all) * 0.46 + batches * latency * 0.82;
+    return publish + softMax(contributors * move, all) * 0.27 + batches * latency * 1.2;
   }
 
   double total() {
@@ -172,6 +176,8 @@ private:
     double time = shared < tiles ? rounds(tiles - shared, steps, 1, 0, 1) : 0;
     if (shared == 0)
       return time;
+    // The parts start while the last whole tiles are still being stored.
+    time -= shared < tiles ? 0.3 * (one.epilogue + dramLatency()) : 0;
     bool streams = config.partition == PartitionKind::StreamK;
     double workers = std::min(shared * steps / unroll, streams ? round : shared * config.splits);
     double length = ceilDiv(shared * steps / unroll, workers) * unroll,
@@ -181,9 +187,9 @@ private:
                            shared / workers);
     // A range that crosses into another tile starts the pipeline again, and few ranges are in step.
     double restarts =
-        std::ceil(length / steps) * (dramLatency() + one.prologue + one.epilogue) * 0.65;
+        std::ceil(length / steps) * (dramLatency() + one.prologue + one.epilogue) * 0.77;
     return time + rounds(workers, length, workers,
-                         1.9 * combine(std::ceil(steps / length) + 1, publishers) + restarts,
+                         2.4 * combine(std::ceil(steps / length) + 1, publishers) + restarts,
                          shared / workers);
   }
 

@@ -180,8 +180,10 @@ private:
                               (!chip.isRDNA() && chip.generation != Generation::CDNA4)))
           break;
         // Half a cache line of k is fetched twice, which only RDNA's slower products can hide.
+        // It pays elsewhere only where a short k would otherwise be padded.
+        bool savesPadding = llvm::is_contained({1, 3, 5}, ceilDiv(problem.size.k * bits, 8 * 64));
         if (bytes == 64 && !chip.isRDNA() && (problem.lhs.alongK || problem.rhs.alongK) &&
-            problem.size.k * bits > 8 * bytes && instruction.k > 4)
+            !savesPadding && instruction.k > 4)
           continue;
         int64_t depth =
             std::max(8 * bytes / bits / (instruction.unit == MatrixInstruction::Unit::VALU ? 4 : 1),
@@ -324,6 +326,9 @@ private:
       for (int64_t room : {processors / 2, processors, 2 * processors, capacity}) {
         int64_t splits =
             std::clamp<int64_t>(std::min(room, capacity) / std::max<int64_t>(left, 1), 2, 1024);
+        // Each chiplet can then read ranges of k that no other does.
+        if (int64_t spare = splits % chip.chiplets; 8 * spare < splits)
+          splits -= spare;
         bool isTooMany = left != tiles && left * splits > capacity && !request.has(Key::Partition);
         if (std::exchange(last, splits) == splits || isTooMany)
           continue;

@@ -12,3 +12,10 @@ if(CK_ENABLE_PYTHON)
   add_custom_target(test-wheel DEPENDS wheel/done)
   add_dependencies(test-programs test-wheel)
 endif()
+
+# The tests build this example against an installed copy. The target tells linters and editors how.
+if(CK_ENABLE_COMPILER)
+  add_library(host-compiler-example OBJECT EXCLUDE_FROM_ALL
+    ${PROJECT_SOURCE_DIR}/examples/host_compiler/host_compiler.cpp)
+  target_link_libraries(host-compiler-example PRIVATE CKOptions CKCompiler)
+endif()
