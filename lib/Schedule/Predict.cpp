@@ -42,10 +42,14 @@ public:
                                                       problem.size.n * problem.rhs.footprint()) +
                                     1.1 * problem.size.m * problem.size.n * problem.epilogueBytes);
     // Some of the lines that a step takes only part of are evicted before it comes back.
-    bytes *= 1 + 0.026 * (one.requested / (one.lhsBytes + one.rhsBytes) - 1);
+    bytes *= 1 + 0.025 * (one.requested / (one.lhsBytes + one.rhsBytes) - 1);
     // Among configs that it alone holds back, the one with the most to spare is safest.
     double busy = cycles / gigahertz;
     double nanoseconds = std::max(busy, bytes / chip.memory.dramBandwidth) + busy / 200;
+    if (config.partition == PartitionKind::SplitK && config.reduction == Reduction::Kernel)
+      nanoseconds += (launchMicroseconds + 1.1) * 1000 +
+                     0.74 * problem.batch * problem.size.m * problem.size.n *
+                         (config.splits * 4 + problem.epilogueBytes) / chip.memory.dramBandwidth;
     return {launchMicroseconds + nanoseconds / 1000, one.registers, one.ldsBytes, one.resident,
             limit};
   }
@@ -73,7 +77,7 @@ private:
     double compulsory = (rows * one.lhsFresh + columns * one.rhsFresh) * problem.batch;
     // A chiplet whose workgroups do not start with a range, or end with one, reads another's too.
     double ranges = distinct / chip.chiplets;
-    ranges += std::fmod(std::max(ranges, 1 / ranges), 1) == 0 ? 0 : 0.34;
+    ranges += std::fmod(std::max(ranges, 1 / ranges), 1) == 0 ? 0 : 0.39;
     double missed = active / perChiplet * unique(perChiplet, std::clamp(ranges, 1.0, perChiplet));
     double fetched = compulsory * active / tiles;
     // The more of the caches that the operands take, the less is reused by workgroups out of step.
@@ -95,9 +99,9 @@ private:
         {one.matrix * perSimd + one.exposed * (together > 1 ? 1 / together : 0.17),
          "the matrix unit"},
         {alone * 0.5, "instruction issue"},
-        {one.lds * together * (chip.isRDNA() ? 0.89 : 0.57), "LDS bandwidth"},
-        {std::max(one.cache, one.requested / 64 / units) * together * 0.96, "L1 bandwidth"},
-        {std::max((latency + 130) / one.depth,
+        {one.lds * together * (chip.isRDNA() ? 0.89 : 0.71), "LDS bandwidth"},
+        {std::max(one.cache, one.requested / 64 / units) * together, "L1 bandwidth"},
+        {std::max((latency + 160) / one.depth,
                   latency * together * one.requested / units / windowBytes),
          "memory latency"},
         {active * one.requested / memory.l2Bandwidth * gigahertz * 0.75, "L2 bandwidth"},
@@ -112,7 +116,7 @@ private:
     double sum = 0;
     for (auto [cycles, name] : limits)
       sum += eighth(cycles / worst->first);
-    return worst->first * (1 + (sum - 1) * (together > 1 ? 0.14 : 0.19));
+    return worst->first * (1 + (sum - 1) * (together > 1 ? 0.15 : 0.2));
   }
 
   /// `count` workgroups that each take `length` steps, in as many rounds as they need.
@@ -124,15 +128,15 @@ private:
       double written = active * storing * outputs * problem.epilogueBytes /
                        chip.memory.dramBandwidth * gigahertz;
       // The first loads all queue up, and the loop's code has to be fetched.
-      double filling = config.prefetch * (together * one.requested / 64 * 0.42 + one.issue * 0.23);
-      double ends = 640 + one.prologue + filling + 0.51 * dramLatency() + finish +
-                    softMax(one.epilogue, written * 0.23);
+      double filling = config.prefetch * (together * one.requested / 64 * 0.43 + one.issue * 0.33);
+      double ends = 500 + one.prologue + filling + 0.4 * dramLatency() + finish +
+                    softMax(one.epilogue, written * 0.25);
       // One workgroup's start and end hide, in part, behind its neighbours' loops.
       double hidden = together > 1 ? std::min(ends, loop) * (1 - 1 / together) *
-                                         (count > capacity ? 0.71 : 0.077)
+                                         (count > capacity ? 0.64 : 0.077)
                                    : 0;
       return loop + ends - hidden +
-             (together - 1) * (chip.isRDNA() ? 0.14 : 0.2) * (one.prologue + one.epilogue);
+             (together - 1) * (chip.isRDNA() ? 0.12 : 0.21) * (one.prologue + one.epilogue);
     };
     double full = std::floor(count / capacity), rest = count - full * capacity;
     if (problem.evenness == 1)
@@ -150,15 +154,17 @@ private:
         bytes / chip.computeUnitsPerProcessor() * std::max(1.0 / 64, latency / windowBytes);
     double all = publishers * bytes * gigahertz /
                  (hasChiplets ? chip.memory.lastLevelBandwidth : chip.memory.l2Bandwidth);
-    double publish = softMax(move * std::ceil(publishers / processors), all) * 0.64 + 2 * latency;
+    if (config.reduction == Reduction::Kernel)
+      return softMax(move * std::ceil(publishers / processors), all) * 0.5 - one.epilogue * 0.9;
+    double publish = softMax(move * std::ceil(publishers / processors), all) * 0.59 + 2 * latency;
     if (config.reduction == Reduction::Tree)
-      return publish + std::ceil(std::log2(contributors)) * (0.98 * move + 4 * latency) -
+      return publish + std::ceil(std::log2(contributors)) * (0.9 * move + 3.8 * latency) -
              (move + 2 * latency);
     if (config.reduction == Reduction::Atomic)
       return 4 * publish + move + latency;
     double batches = ceilDiv(
         contributors, std::clamp(std::floor(64 * waves * chip.waveSize() / outputs), 1.0, 16.0));
-    return publish + softMax(contributors * move, all) * 0.27 + batches * latency * 1.2;
+    return publish + softMax(contributors * move, all) * 0.21 + batches * latency * 1.4;
   }
 
   double total() {
@@ -167,7 +173,7 @@ private:
       return rounds(tiles, steps, 1, 0, 1);
     // A workgroup that stays is not dispatched again, which no neighbour could have covered.
     if (config.partition == PartitionKind::Persistent)
-      return rounds(tiles, steps, 1, one.resident == 1 ? -400 : 0, 1);
+      return rounds(tiles, steps, 1, one.resident == 1 ? -610 : 0, 1);
     double round = config.workgroups, unroll = config.unroll(), left = std::fmod(tiles, round);
     double shared = config.sharing == Sharing::All ? tiles
                     : config.sharing == Sharing::Remainder
@@ -177,7 +183,7 @@ private:
     if (shared == 0)
       return time;
     // The parts start while the last whole tiles are still being stored.
-    time -= shared < tiles ? 0.3 * (one.epilogue + dramLatency()) : 0;
+    time -= shared < tiles ? 0.34 * (one.epilogue + dramLatency()) : 0;
     bool streams = config.partition == PartitionKind::StreamK;
     double workers = std::min(shared * steps / unroll, streams ? round : shared * config.splits);
     double length = ceilDiv(shared * steps / unroll, workers) * unroll,
@@ -187,9 +193,9 @@ private:
                            shared / workers);
     // A range that crosses into another tile starts the pipeline again, and few ranges are in step.
     double restarts =
-        std::ceil(length / steps) * (dramLatency() + one.prologue + one.epilogue) * 0.77;
+        std::ceil(length / steps) * (dramLatency() + one.prologue + one.epilogue) * 0.88;
     return time + rounds(workers, length, workers,
-                         2.4 * combine(std::ceil(steps / length) + 1, publishers) + restarts,
+                         2.6 * combine(std::ceil(steps / length) + 1, publishers) + restarts,
                          shared / workers);
   }
 

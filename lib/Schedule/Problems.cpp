@@ -42,6 +42,17 @@ bool ck::hasStaticSizes(FusionOp fusion) {
                       [](Value size) { return getConstantIntValue(size).has_value(); });
 }
 
+bool ck::allowsSumKernel(FusionOp fusion) {
+  if (!fusion.isProduct() || !hasStaticSizes(fusion) || fusion->hasAttr(groupEndsAttrName) ||
+      !phasesOf(fusion).empty())
+    return false;
+  // A part then lies within the reach of a descriptor.
+  double results = 1;
+  for (Value size : {fusion.getBatch(), fusion.getM(), fusion.getN()})
+    results *= static_cast<double>(*getConstantIntValue(size));
+  return results > 0 && results <= 1 << 22;
+}
+
 /// Broadcast and computed operands cost no traffic to speak of.
 static bool isStreamed(Value view, IndexAnalysis &analysis) {
   const View &chain = analysis.viewOf(view);
@@ -163,6 +174,7 @@ Problem ck::describeProblem(FusionOp fusion, IndexAnalysis &analysis) {
                                       std::max<int64_t>(problem.size.m * problem.size.n, 4096)));
   if (fusion.isProduct())
     describeFactors(fusion, problem);
+  problem.allowsSumKernel = allowsSumKernel(fusion);
   problem.isGrouped = fusion->hasAttr(groupEndsAttrName);
   for (auto [count, digit, low, window] : phasesOf(fusion)) {
     int64_t longest = std::max<int64_t>(llvm::divideCeilSigned(window, count), 1);

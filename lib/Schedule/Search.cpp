@@ -273,6 +273,10 @@ private:
         return "its sums crowd the registers; use a smaller tile, or give the waves";
       });
 
+    // The waves' sums would meet in LDS in many bands, which are slow to run and to compile.
+    if (waves.k > 1 && tile.m * tile.n * waves.k > 32768 && !request.has(Key::Waves))
+      return refuse(10'000, [] { return "its waves' sums crowd LDS; give the waves"; });
+
     // A packed element that is read alone takes a dozen instructions, which are slow to compile.
     auto readsTooMany = [&](const Problem::Operand &operand, int64_t rows) {
       return operand.width == 1 && operand.bytes - operand.scaleBytes < 1 &&
@@ -307,6 +311,11 @@ private:
       config.workgroups = request.has(Key::Workgroups) ? request.workgroups : round;
       config.splits = request.has(Key::Splits) ? request.splits : splits;
       config.reduction = request.has(Key::Reduction) ? request.reduction : reduction;
+      if (config.reduction == Reduction::Kernel && kind == PartitionKind::SplitK &&
+          problem.allowsSumKernel)
+        config.sharing = request.has(Key::Sharing) ? request.sharing : Sharing::All;
+      else if (config.reduction == Reduction::Kernel)
+        config.reduction = Reduction::Linear;
       keep(predict(problem, chip, config, workgroup));
     };
     auto allows = [&](PartitionKind kind, bool isPromising) {
@@ -338,6 +347,9 @@ private:
         // One workgroup would take long over many large parts.
         if (splits == 2 || splits * tile.m * tile.n >= 1 << 19)
           attempt(PartitionKind::SplitK, sharing, capacity, splits, Reduction::Tree);
+        if (problem.allowsSumKernel && left == tiles && splits > 4 && splits <= mostSummedParts &&
+            splits * tile.m * tile.n >= 1 << 18)
+          attempt(PartitionKind::SplitK, sharing, capacity, splits, Reduction::Kernel);
       }
     }
     if (allows(PartitionKind::StreamK, isUneven && !streamsWeights()))

@@ -68,7 +68,7 @@ OperandCost costOf(const Problem::Operand &operand, OperandShape shape, const Ch
   double addressing = addresses * (2 * operand.tests + (operand.tests > 0) +
                                    (operand.alongK ? operand.carries > 0 : 3 * operand.carries)) +
                       3 * operand.carries;
-  cost.instructions = cost.loads * (cost.isDirect ? 3 : operand.width == 1 ? 4.7 : 1) + addressing;
+  cost.instructions = cost.loads * (cost.isDirect ? 3 : operand.width == 1 ? 7.2 : 1) + addressing;
   cost.vectorInstructions = addressing;
 
   // Memory is read in whole lines, also where a run covers only part of one.
@@ -109,7 +109,7 @@ OperandCost costOf(const Problem::Operand &operand, OperandShape shape, const Ch
   // Each pattern of the swizzle has an address of its own.
   cost.registers += (permutes || !operand.isPlain ? 4 : 0) + std::min(reads / fragments, 8.0) +
                     std::min(writes, permutes ? 4.0 : 2.0);
-  cost.instructions += 2.8 * (reads + writes) + 1.5 * preparing;
+  cost.instructions += 3.6 * (reads + writes) + 1.5 * preparing;
   return cost;
 }
 
@@ -189,10 +189,10 @@ WorkgroupModel::WorkgroupModel(const Problem &problem, const Chip &chip,
   if (sums > 256 || registers - (accumulates ? sums : 0) > 256)
     resident = 0;
 
-  double slot = chip.isRDNA() ? 3.2 : 4, products = repeats.volume(),
+  double slot = chip.isRDNA() ? 3.4 : 4, products = repeats.volume(),
          units = chip.computeUnitsPerProcessor();
   double vector = a.vectorInstructions + b.vectorInstructions;
-  matrix = products * instruction.cycles + vector * (chip.isRDNA() ? 1.7 : 1.2);
+  matrix = products * instruction.cycles + vector * (chip.isRDNA() ? 1.5 : 1.2);
   issue = slot * (products + scaling + a.instructions + b.instructions + 12);
   lds = (a.lds + b.lds) / units;
   cache = (a.cache + b.cache) / units;
@@ -202,26 +202,25 @@ WorkgroupModel::WorkgroupModel(const Problem &problem, const Chip &chip,
   rhsFresh = b.bytes * problem.rhs.distinct;
   requested = a.requested + b.requested;
   // A copy cannot start until its buffer has been read, where a load need only wait for a register.
-  depth = a.isDirect || b.isDirect ? std::max(0.3, config.buffers - 1.7) : config.prefetch - 0.39;
+  depth = a.isDirect || b.isDirect ? std::max(0.3, config.buffers - 1.7) : config.prefetch - 0.37;
 
   // Part of a step's products can cover the barriers and the LDS's round trips.
   double barriers = !isStaged ? 0 : config.buffers == 1 ? 2 : 1;
   double wavesPerSimd = std::ceil(double(waves.volume()) / Chip::simdsPerProcessor);
   exposed = barriers * 13 +
-            std::max(0.0, barriers * 170 + (config.buffers == 1 ? 0.51 : 0.066) * lds -
-                              matrix * wavesPerSimd * 0.12) +
+            std::max(0.0, barriers * 160 + (config.buffers == 1 ? 0.44 : 0.058) * lds -
+                              matrix * wavesPerSimd * 0.15) +
             (config.schedule == WaveSchedule::Intrawave ? 0 : 150);
   prologue = slot * wavesPerSimd *
-             (51 + 30 * (a.addresses + b.addresses) +
+             (47 + 26 * (a.addresses + b.addresses) +
               2 * (a.loads - a.addresses + b.loads - b.addresses) + sums);
   double outputs = tile.m * tile.n, vectors = outputs / chip.waveSize();
-  double narrowness = columns % 4 == 0 ? 1 : columns == 2 ? 1.5 : 1.2;
   // A wave that has its SIMD to itself waits for each result that it needs.
-  double perVector = slot * (problem.epilogueOps + (wavesPerSimd > 1 ? 1.3 : 6.7));
+  double perVector = slot * (problem.epilogueOps + (wavesPerSimd > 1 ? 1.2 : 8.2));
   epilogue =
-      std::max(outputs * problem.epilogueBytes / 54 / units * narrowness,
+      std::max(outputs * problem.epilogueBytes / 43 / units * (columns % 4 == 0 ? 1 : 1.75),
                vectors * perVector / std::min<double>(waves.volume(), Chip::simdsPerProcessor)) +
-      (waves.k > 1    ? 120 + vectors * waves.k * (columns % 4 == 0 ? 6.6 : 23) / units
+      (waves.k > 1    ? 120 + vectors * waves.k * (columns % 4 == 0 ? 7.6 : 26) / units
        : columns == 1 ? vectors * 9.4 / units
                       : 0);
 }

@@ -27,12 +27,6 @@ Values ck::repeat(ImplicitLocOpBuilder &builder, Value end, int64_t step, ValueR
   return op.getResults();
 }
 
-static Value add(ImplicitLocOpBuilder &builder, Value a, Value b) {
-  if (isa<FloatType>(getElementTypeOrSelf(a)))
-    return arith::AddFOp::create(builder, a, b);
-  return arith::AddIOp::create(builder, a, b);
-}
-
 static Value truth(ImplicitLocOpBuilder &builder, bool value) {
   return arith::ConstantIntOp::create(builder, value, 1);
 }
@@ -117,7 +111,7 @@ Combiner::Outcome Combiner::linearly(Builder &builder, Value partial,
                         }
                         Value next = sum[0];
                         for (Value other : partials)
-                          next = add(builder, next, other);
+                          next = addSums(builder, next, other);
                         return Values{next};
                       });
       },
@@ -155,9 +149,9 @@ Combiner::Outcome Combiner::asTree(Builder &builder, Value partial, const Contri
     Value joined = when(
         builder, isSecond,
         [&]() -> Values {
-          return {add(builder, sum,
-                      CollectOp::create(builder, tile, slots,
-                                        slotOf(all, right.where(isLeft, left)), nullptr))};
+          return {addSums(builder, sum,
+                          CollectOp::create(builder, tile, slots,
+                                            slotOf(all, right.where(isLeft, left)), nullptr))};
         },
         sum)[0];
     return {joined, arith::SelectOp::create(builder, meets, isSecond, isAlive), width * 2};
@@ -174,6 +168,7 @@ Combiner::Outcome Combiner::combine(ImplicitLocOpBuilder &builder, Value partial
   switch (setup.config.reduction) {
   case Reduction::Atomic:
     return atomically(builder, partial, contributors);
+  case Reduction::Kernel:
   case Reduction::Linear:
     return linearly(builder, partial, contributors);
   case Reduction::Tree:

@@ -25,20 +25,6 @@ using namespace ck;
 
 namespace {
 
-/// `total` items cut into `parts` runs whose lengths differ by at most one.
-struct EvenCut {
-  EvenCut(const Scalar &total, const Scalar &parts)
-      : length(total / parts), longer(total % parts) {}
-
-  Scalar start(const Scalar &part) const { return part * length + part.min(longer); }
-  Scalar partOf(const Scalar &item) const {
-    return (item / (length + 1))
-        .where(item.lessThan((length + 1) * longer), (item - longer) / length.max(1));
-  }
-
-  Scalar length, longer;
-};
-
 /// The loop that workgroups may share, and the value that is its whole sum.
 struct SharedLoop {
   scf::ForOp loop;

@@ -25,3 +25,9 @@ bool ck::onlySums(scf::ForOp loop) {
 Value ck::zeroTile(ImplicitLocOpBuilder &builder, Type type) {
   return arith::ConstantOp::create(builder, builder.getZeroAttr(type));
 }
+
+Value ck::addSums(ImplicitLocOpBuilder &builder, Value a, Value b) {
+  if (isa<FloatType>(getElementTypeOrSelf(a)))
+    return arith::AddFOp::create(builder, a, b);
+  return arith::AddIOp::create(builder, a, b);
+}

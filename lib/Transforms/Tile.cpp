@@ -6,8 +6,10 @@
 //   }
 
 #include "Segments.h"
-
+#include "SumKernel.h"
+#include "Sums.h"
 #include "TileRows.h"
+
 #include "ck/Dialect/Fusion.h"
 #include "ck/Dialect/Indexing.h"
 #include "ck/Dialect/Scalar.h"
@@ -28,24 +30,24 @@ namespace {
 
 class Tiler {
 public:
-  Tiler(FusionOp fusion, const Config &config)
-      : fusion(fusion), config(config), builder(fusion.getLoc(), fusion) {}
+  /// Each of `parts` ranges of k has a matrix of its own in the views that are written.
+  Tiler(FusionOp fusion, const Config &config, int64_t parts = 1)
+      : fusion(fusion), config(config), parts(parts), builder(fusion.getLoc(), fusion) {}
 
-  void run() {
+  void run(ValueRange work) {
     Scalar m(builder, fusion.getM()), n(builder, fusion.getN());
     // Phases read the same pixels and differ in length, so those of a tile run side by side.
     int64_t count = 1;
     for (const Phase &phase : phases)
       count *= phase.count;
-    SmallVector<Value> grid{Scalar(builder, fusion.getBatch()) / count, m.ceilDiv(tile.m),
+    SmallVector<Value> grid{Scalar(builder, fusion.getBatch()) / count * parts, m.ceilDiv(tile.m),
                             n.ceilDiv(tile.n) * count};
     auto ends = fusion->getAttrOfType<IntegerAttr>(groupEndsAttrName);
     if (ends)
       grid = {Scalar(builder, 1), allRows() / tile.m + fusion.getBatch(), grid[2]};
     if (ends && listsGroups())
       grid = {grid[0], Scalar(builder, grid[1]) * grid[2], grid[0]};
-    auto kernel = KernelOp::create(builder, fusion.getName(), grid, workOf(builder, fusion),
-                                   fusion.getConfigAttr());
+    auto kernel = KernelOp::create(builder, fusion.getName(), grid, work, fusion.getConfigAttr());
     Block *body = builder.createBlock(&kernel.getRegion(), {}, ValueRange(grid).getTypes(),
                                       SmallVector<Location>(3, fusion.getLoc()));
     Scalar last(builder, body->getArgument(2));
@@ -63,6 +65,8 @@ public:
         view = withRows(view, end);
     }
     SmallVector<Value> origin{batch, row, column};
+    if (parts > 1)
+      enterPart();
     if (fusion.isProduct())
       arguments.push_back(multiply());
     for (Value view : ins)
@@ -131,6 +135,16 @@ private:
       auto [type, dynamic] = viewTypeOf(view, merged);
       view = MergeOp::create(builder, type, source, merge.getGroups(), dynamic);
     }
+  }
+
+  /// Ranges are cut at whole trips of the unrolled loop.
+  void enterPart() {
+    Scalar index(builder, batch), k(builder, length);
+    int64_t unit = tile.k * config.unroll();
+    EvenCut cut(k.ceilDiv(unit), Scalar(builder, parts));
+    batch = index / parts;
+    from = cut.start(index % parts) * unit;
+    to = (cut.start(index % parts + 1) * unit).min(k);
   }
 
   Scalar allRows() { return {builder, sizesOf(fusion.getOuts().front())[1]}; }
@@ -274,8 +288,8 @@ private:
   }
 
   Value loop(Value initial, function_ref<Value(Value, Value)> step) {
-    auto op = scf::ForOp::create(builder, Scalar(builder, 0), length, Scalar(builder, tile.k),
-                                 initial, nullptr, /*unsignedCmp=*/true);
+    auto op = scf::ForOp::create(builder, from ? from : Scalar(builder, 0), to ? to : length,
+                                 Scalar(builder, tile.k), initial, nullptr, /*unsignedCmp=*/true);
     OpBuilder::InsertionGuard guard(builder);
     builder.setInsertionPointToStart(op.getBody());
     scf::YieldOp::create(builder, step(op.getInductionVar(), op.getRegionIterArg(0)));
@@ -337,20 +351,35 @@ private:
 
   FusionOp fusion;
   const Config &config;
+  int64_t parts;
   const MNK &tile = config.tile;
   ImplicitLocOpBuilder builder;
   SmallVector<Phase> phases = phasesOf(fusion);
   SmallVector<Value> lhs = fusion.getLhs(), rhs = fusion.getRhs();
   Value batch, row, column, length = fusion.getK();
+  /// The workgroup's range of k, if it has only a part.
+  Value from, to;
 };
 
 LogicalResult tile(FusionOp fusion, const KernelSetup &setup) {
   if (!setup.config.has(Config::Key::Tile))
     return emitError(fusion.getLoc(), "the kernel's config has no tile; run --ck-choose first");
-  if (fusion.reducesRows())
+  if (fusion.reducesRows()) {
     tileRows(fusion, setup);
-  else
-    Tiler(fusion, setup.config).run();
+    return success();
+  }
+  // The partial sums are no useful work, so all of it is counted to the product.
+  ImplicitLocOpBuilder host(fusion.getLoc(), fusion);
+  SmallVector<Value> work = workOf(host, fusion);
+  int64_t parts = partsLeftBy(fusion, setup.config);
+  if (parts > 1) {
+    FusionOp sum = addSumKernel(fusion, setup, parts);
+    Tiler(sum, KernelSetup::of(sum)->config).run({});
+    Config whole = setup.config;
+    whole.partition = PartitionKind::DataParallel;
+    fusion.setConfig(whole.str());
+  }
+  Tiler(fusion, setup.config, parts).run(work);
   return success();
 }
 

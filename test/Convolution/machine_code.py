@@ -69,8 +69,9 @@ def a_weight_gradient_shares_its_sum(chip):
     case = Convolution((56, 56), (3, 3), 64, 64, batch=32, low=1, kind="weight")
     assembly = tool("ck-compile", case, chip, "--emit", "asm")
     assert profile(case, chip)[0]["grid"][0] >= 32
-    # The counter is the only atomic, and the sums are added in a fixed order.
-    assert "atomic" in assembly and not re.search(r"atomic_(pk_)?add_f", assembly)
+    # The sums are added in a fixed order, by the last workgroup or by a second kernel.
+    assert ("atomic" in assembly) != ("main_sum" in assembly)
+    assert not re.search(r"atomic_(pk_)?add_f", assembly)
 
 
 def a_stencil_loads_each_pixel_of_a_strip_once(chip):

@@ -12,11 +12,9 @@ Usage: random_convolutions.py CHIP COUNT [FIRST_SEED]
 
 import math
 import sys
-import zlib
 
-import numpy as np
 from convolutions import Convolution
-from products import PIPELINES
+from products import PIPELINES, check_random
 
 
 def random_convolution(pick, rng):
@@ -81,23 +79,12 @@ def random_case(rng):
         config.append(f"tile={pick(32, 64, 128)}x{pick(32, 64, 128)}x{pick(32, 64, 128)}")
     if pick(True, False):
         config.append(f"partition={pick('persistent', 'split-k', 'stream-k')}")
-        config.append(f"reduction={pick('atomic', 'linear', 'tree')},workgroups={pick(3, 7, 40)}")
+        config.append(
+            f"reduction={pick('atomic', 'linear', 'tree', 'kernel')},workgroups={pick(3, 7, 40)}"
+        )
     flags = ["--config", ",".join(config), "--sim-seed", str(rng.integers(1000))]
     return case, flags + pick([], ["--compute-units", "2"])
 
 
-def main(chip, count, first=0):
-    ran = 0
-    for seed in range(int(first), int(first) + int(count)):
-        case, flags = random_case(np.random.default_rng([seed, zlib.crc32(chip.encode())]))
-        try:
-            case.check(chip, flags, seed)
-            ran += 1
-        except RuntimeError as error:
-            if "cannot fit" not in str(error):
-                raise
-    assert ran >= int(count) * 0.6, f"only {ran} of {count} configs fit"
-
-
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    check_random(random_case, *sys.argv[1:])

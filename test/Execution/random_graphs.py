@@ -238,7 +238,7 @@ class Graph:
         keys = [
             f"pipeline={self.pick(*PIPELINES)}",
             f"partition={self.pick('persistent', 'split-k', 'stream-k')},workgroups=5",
-            f"reduction={self.pick('atomic', 'linear', 'tree')}",
+            f"reduction={self.pick('atomic', 'linear', 'tree', 'kernel')}",
             self.pick("addressing=64", "prefetch=2", "tile=64x32x32", "columns=1"),
         ]
         return ",".join(key for key in keys if self.pick(0, 0, 0, 1))

@@ -11,10 +11,8 @@ Usage: random_products.py CHIP COUNT [FIRST_SEED]
 # RUN: %python %s gfx1201 20
 
 import sys
-import zlib
 
-import numpy as np
-from products import PIPELINES, Product
+from products import PIPELINES, Product, check_random
 
 
 def random_case(rng):
@@ -50,25 +48,12 @@ def random_case(rng):
         )
     if pick(True, True, False):
         config.append(f"partition={pick('persistent', 'split-k', 'stream-k', 'stream-k')}")
-        config.append(f"reduction={pick('atomic', 'linear', 'tree')}")
+        config.append(f"reduction={pick('atomic', 'linear', 'tree', 'kernel')}")
         config.append(f"sharing={pick('all', 'two-tile', 'remainder')}")
         config.append(f"persistent={pick('true', 'false')},workgroups={pick(2, 3, 7, 13, 40)}")
     flags = ["--config", ",".join(config), "--sim-seed", str(rng.integers(1000))]
     return product, flags + pick([], ["--sim-resident", "1"], ["--compute-units", "6"])
 
 
-def main(chip, count, first=0):
-    ran = 0
-    for seed in range(int(first), int(first) + int(count)):
-        product, flags = random_case(np.random.default_rng([seed, zlib.crc32(chip.encode())]))
-        try:
-            product.check(chip, flags, seed)
-            ran += 1
-        except RuntimeError as error:
-            if "cannot fit" not in str(error):
-                raise
-    assert ran >= int(count) * 0.6, f"only {ran} of {count} configs fit"
-
-
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    check_random(random_case, *sys.argv[1:])

@@ -7,6 +7,7 @@ import json
 import re
 import subprocess
 import tempfile
+import zlib
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -41,6 +42,20 @@ def count_kernels(source, chip, flags=()):
     command = ["ck-compile", "-", "--target", chip, "--emit", "plan", *flags]
     plan = json.loads(subprocess.check_output(command, input=source, text=True))
     return len({re.sub(r"_v\d+$", "", x["kernel"]) for x in plan["functions"][0]["launches"]})
+
+
+def check_random(random_case, chip, count, first=0):
+    """`random_case` makes a case and its flags from a generator. Most of the configs must fit."""
+    ran = 0
+    for seed in range(int(first), int(first) + int(count)):
+        case, flags = random_case(np.random.default_rng([seed, zlib.crc32(chip.encode())]))
+        try:
+            case.check(chip, flags, seed)
+            ran += 1
+        except RuntimeError as error:
+            if "cannot fit" not in str(error):
+                raise
+    assert ran >= int(count) * 0.6, f"only {ran} of {count} configs fit"
 
 
 def round_to(array, element):

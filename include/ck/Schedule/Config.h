@@ -32,7 +32,10 @@ enum class Sharing : uint8_t {
   Remainder, ///< what is left after the last full round
 };
 
-enum class Reduction : uint8_t { Atomic, Linear, Tree };
+enum class Reduction : uint8_t { Atomic, Linear, Tree, Kernel };
+
+/// With `Reduction::Kernel`, a lane holds an element of every part.
+constexpr int64_t mostSummedParts = 128;
 
 struct Config {
   enum class Key : uint8_t {

@@ -48,6 +48,7 @@ struct Problem {
   bool isSparse = false;
   /// Whether tiles find their rows on the device. Some then take no step, so none can be shared.
   bool isGrouped = false;
+  bool allowsSumKernel = false;
   /// If the operands come with scales: how many k share one, and its bytes.
   int64_t scaleBlock = 0, scaleBytes = 0;
   Operand lhs, rhs;

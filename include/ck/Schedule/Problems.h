@@ -11,6 +11,8 @@ namespace ck {
 /// Dynamic sizes are taken to be large.
 Problem describeProblem(FusionOp fusion, IndexAnalysis &analysis);
 bool hasStaticSizes(FusionOp fusion);
+/// Whether a product can take `reduction=kernel`.
+bool allowsSumKernel(FusionOp fusion);
 
 /// How many elements along `dim` of a view can be moved at once.
 int64_t vectorWidth(mlir::Value view, int dim, IndexAnalysis &analysis);
