@@ -25,6 +25,11 @@ Operation *ck::rootOf(Value view) {
   return isa<EmbedOp, PadOp, MergeOp, GatherOp>(op) ? rootOf(op->getOperand(0)) : op;
 }
 
+bool ck::isGathered(Value view) {
+  Operation *op = view.getDefiningOp();
+  return isa<GatherOp>(op) || (isa<EmbedOp, PadOp, MergeOp>(op) && isGathered(op->getOperand(0)));
+}
+
 std::optional<int64_t> ck::dimensionOf(Operation *op) {
   if (!isa<memref::DimOp, tensor::DimOp>(op))
     return std::nullopt;

@@ -96,6 +96,11 @@ Config ck::chooseRows(FusionOp fusion, const Chip &chip, Config config, int64_t 
   bool revisits = passes.count() > 1 || !llvm::all_of(fusion.getOuts(), RowPasses::isPerRow);
   int64_t mostWaves = (known && (isFew || revisits) && dim == 2 ? 1024 : isFew ? 512 : 256) / lanes;
   int64_t waves = std::min(roundUp(ceilDiv(length, sharing * each)), mostWaves);
+  // Smaller workgroups overlap one's loads with another's arithmetic. A gather's indices would
+  // leave them too few registers.
+  while (known && !isFew && llvm::none_of(fusion.getIns(), isGathered) && waves * lanes > 256 &&
+         ceilDiv(length, waves / 2 * sharing) * own <= std::min<int64_t>(most, 48))
+    waves /= 2;
   int64_t whole = static_cast<int64_t>(llvm::alignTo(ceilDiv(length, waves * sharing), along));
   each = known && whole * own <= (revisits ? most : 32) ? whole : each;
 

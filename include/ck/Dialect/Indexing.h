@@ -13,6 +13,8 @@ namespace ck {
 llvm::SmallVector<mlir::OpFoldResult> sizesOf(mlir::Value view);
 /// The op at the bottom of a view's chain: a buffer, a constant, an iota or LDS.
 mlir::Operation *rootOf(mlir::Value view);
+/// Whether the chain goes through a table.
+bool isGathered(mlir::Value view);
 
 /// The dimension that a `memref.dim` or `tensor.dim` asks for, if it is constant and exists.
 std::optional<int64_t> dimensionOf(mlir::Operation *op);

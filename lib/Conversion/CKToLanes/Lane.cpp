@@ -53,25 +53,50 @@ Value Lane::ldsAddress(const Index &offset) {
                              LLVM::GEPNoWrapFlags::inbounds | LLVM::GEPNoWrapFlags::nuw);
 }
 
+/// The registers that `op` fills from global memory. Along a broadcast, many are the same one.
+static int64_t wordsRead(Operation *op, IndexAnalysis &analysis) {
+  auto load = dyn_cast<LoadOp>(op);
+  if (load ? load.getView().getType().getInLds() || isa<IotaOp>(rootOf(load.getView()))
+           : !isa<CollectOp>(op))
+    return 0;
+  Value tile = op->getResult(0);
+  const Distribution *distribution = distributionOf(tile);
+  if (!distribution)
+    return 0;
+  int64_t elements = distribution->count(Holder::Register);
+  if (load && !load.getOther()) {
+    const View &view = analysis.viewOf(load.getView());
+    int rank = static_cast<int>(shapeOf(tile).size());
+    for (int dim = 0; dim < rank; ++dim)
+      if (!view.dependsOn(static_cast<int>(view.shape.size()) - rank + dim, analysis.context))
+        elements /= distribution->count(Holder::Register, dim);
+  }
+  return llvm::divideCeilSigned(elements * bytesOf(getElementTypeOrSelf(tile)), 4);
+}
+
 void Lane::defineStreamed(Value tile, SmallVector<Point> vectors,
                           std::function<PendingRead(size_t)> read) {
   // 64 KiB from a workgroup is more than a compute unit can have in flight.
   int64_t registersInFlight = std::min<int64_t>(64, 16384 / setup.threads());
-  int64_t streams = llvm::count_if(*tile.getParentBlock(), [](Operation &op) {
-    return isa<CollectOp>(op) ||
-           (isa<LoadOp>(op) && !cast<LoadOp>(op).getView().getType().getInLds());
+  // The reads share those registers equally, but one that is far smaller leaves them its part.
+  auto wordsOf = [&](Operation *op) {
+    auto [known, isNew] = readWords.try_emplace(op);
+    return isNew ? known->second = wordsRead(op, scalars.analysis) : known->second;
+  };
+  int64_t own = wordsOf(tile.getDefiningOp());
+  int64_t streams = llvm::count_if(*tile.getParentBlock(), [&](Operation &op) {
+    return 4 * wordsOf(&op) >= std::max<int64_t>(own, 1);
   });
-  int64_t words =
-      llvm::divideCeilSigned(std::ssize(vectors.front()) * bytesOf(getElementTypeOrSelf(tile)), 4);
   bool feedsLoop = llvm::any_of(tile.getUsers(), [&](Operation *user) {
     auto store = dyn_cast<StoreOp>(user);
     return isa<scf::ForOp>(user) ||
            (isa<MmaOp>(user) && user->getBlock() != tile.getParentBlock()) ||
            (store && store.getView().getType().getInLds());
   });
-  size_t window = readsAtOnce || feedsLoop || streams * words * std::ssize(vectors) <= 64
-                      ? vectors.size()
-                      : std::max<int64_t>(1, registersInFlight / streams / words);
+  size_t window =
+      readsAtOnce || feedsLoop || own <= 8 || streams * own <= 64
+          ? vectors.size()
+          : std::max<int64_t>(1, registersInFlight * std::ssize(vectors) / streams / own);
 
   // Partials this small are collected in batches that are meant to be in flight together.
   if (tile.getDefiningOp<CollectOp>() && vectors.size() <= 4)

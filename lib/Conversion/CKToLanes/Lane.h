@@ -59,6 +59,7 @@ public:
 private:
   llvm::DenseMap<mlir::Value, std::unique_ptr<LaneTile>> tiles;
   llvm::SmallVector<mlir::Value> streamed;
+  llvm::DenseMap<mlir::Operation *, int64_t> readWords;
 };
 
 /// Lowers the ops of a kernel's body at the lane's insertion point.

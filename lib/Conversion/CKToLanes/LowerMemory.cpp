@@ -148,6 +148,12 @@ public:
   }
 
   PendingRead operator()(size_t index) {
+    // A gather's indices are read in batches, or each vector would take two trips to memory.
+    constexpr size_t batch = 16;
+    if (index % batch == 0 && !lane.readsAtOnce && isGathered(memory.view))
+      lane.scalars.startLookups(
+          llvm::map_to_vector(ArrayRef(accesses).drop_front(index).take_front(batch),
+                              [](const VectorAccess &next) { return next.address.offset; }));
     const VectorAccess &access = accesses[index];
     if (op.getOther())
       return read(access, lane[op.getOther()].get(access.registers));

@@ -1,6 +1,7 @@
 #include "Scalars.h"
 
 #include "mlir/IR/Matchers.h"
+#include "llvm/ADT/SetVector.h"
 
 using namespace mlir;
 using namespace ck;
@@ -177,6 +178,30 @@ Value Scalars::read(Value view, Value offset) {
                             static_cast<unsigned>(bytesOf(type)));
 }
 
+Value Scalars::lookUp(const Atom &atom) {
+  // Even an element that does not exist has an address, so the read is kept within the table.
+  Value table = analysis.meaningOf(atom.rhs.terms().front().atom)->value;
+  return read(table, pure<arith::MinUIOp>(emit(atom.lhs), emit(analysis.extentOf(table) - 1)));
+}
+
+void Scalars::startLookups(ArrayRef<Index> indices) {
+  llvm::SetVector<const Atom *> atoms;
+  auto visit = [&](const Index &index) {
+    for (const Index::Term &term : index.terms())
+      atoms.insert(term.atom);
+  };
+  llvm::for_each(indices, visit);
+  for (size_t next = 0; next < atoms.size(); ++next) {
+    const Atom &atom = *atoms[next];
+    if (atom.kind == Kind::Lookup) {
+      lookUp(atom);
+    } else {
+      visit(atom.lhs);
+      visit(atom.rhs);
+    }
+  }
+}
+
 Value Scalars::divide(const Atom &atom) {
   Value dividend = emit(atom.lhs);
   std::optional<int64_t> divisor = atom.rhs.asConstant();
@@ -219,10 +244,7 @@ Value Scalars::emit(const Atom &atom, unsigned bits) {
   if (atom.kind == Kind::Variable)
     return variable(atom);
   if (atom.kind == Kind::Lookup) {
-    // Even an element that does not exist has an address, so the read is kept within the table.
-    Value table = analysis.meaningOf(atom.rhs.terms().front().atom)->value;
-    Value entry =
-        read(table, pure<arith::MinUIOp>(emit(atom.lhs), emit(analysis.extentOf(table) - 1)));
+    Value entry = lookUp(atom);
     unsigned width = entry.getType().getIntOrFloatBitWidth();
     entry = pure<arith::MinUIOp>(entry, integer(INT32_MAX, width));
     return width == 32 ? entry : pure<arith::TruncIOp>(builder.getI32Type(), entry);

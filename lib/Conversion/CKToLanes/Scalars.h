@@ -46,6 +46,8 @@ public:
 
   /// The integer at `offset` in the memory under `view`, which no workgroup writes.
   mlir::Value read(mlir::Value view, mlir::Value offset);
+  /// Issues the reads of tables that the indices will need, and waits for none of them.
+  void startLookups(llvm::ArrayRef<Index> indices);
 
   /// The pointer to each memref, and to the data of each `ck.constant`.
   llvm::DenseMap<mlir::Value, mlir::Value> pointers;
@@ -63,6 +65,7 @@ private:
   bool isInLoop(mlir::Value value) const;
   mlir::Value emit(const Atom &atom, unsigned bits);
   mlir::Value variable(const Atom &atom);
+  mlir::Value lookUp(const Atom &atom);
   mlir::Value divide(const Atom &atom);
   /// Whether a carry is one.
   mlir::Value carries(const Atom &atom);

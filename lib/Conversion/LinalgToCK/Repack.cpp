@@ -21,11 +21,6 @@ static double iterationsOf(const Shape &loops, function_ref<bool(unsigned)> coun
   return product;
 }
 
-static bool isGathered(Value view) {
-  Operation *op = view.getDefiningOp();
-  return isa<GatherOp>(op) || (isa<EmbedOp, PadOp, MergeOp>(op) && isGathered(op->getOperand(0)));
-}
-
 FailureOr<Repack> ck::findCostlyOperand(Host &host, linalg::LinalgOp op) {
   // A tile shares an element among some 256 products.
   constexpr double leastSharing = 512;

@@ -16,7 +16,7 @@ from torch_mlir.extras.fx_decomp_util import get_decomposition_table
 import ck_mlir
 from ck_mlir.torch._attention import attention
 from ck_mlir.torch._convolution import convolution_backward
-from ck_mlir.torch._group_norm import group_norm
+from ck_mlir.torch._group_norm import group_norm, group_norm_backward
 
 
 def _variance_and_mean(
@@ -42,6 +42,7 @@ def decompositions() -> dict[Any, Any]:
         aten.var.correction: lambda *args, **kwargs: _variance_and_mean(*args, **kwargs)[0],
         aten.scaled_dot_product_attention.default: attention,
         aten.native_group_norm.default: group_norm,
+        aten.native_group_norm_backward.default: group_norm_backward,
         aten.convolution_backward.default: convolution_backward,
     }
 

@@ -1,5 +1,7 @@
 """Group normalisation in the ops that the compiler fuses into one kernel."""
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor
 
@@ -29,4 +31,36 @@ def group_norm(
         result.reshape(x.shape).to(x.dtype),
         mean.reshape(batch, groups).to(x.dtype),
         scale.reshape(batch, groups).to(x.dtype),
+    )
+
+
+def group_norm_backward(
+    gradient: Tensor,
+    x: Tensor,
+    mean: Tensor,
+    scale: Tensor,
+    weight: Tensor | None,
+    batch: int,
+    channels: int,
+    pixels: int,
+    groups: int,
+    wanted: Sequence[bool],
+) -> tuple[Tensor | None, ...]:
+    """One kernel for the input's gradient and one for the parameters'. PyTorch's takes five."""
+    wide = torch.promote_types(x.dtype, torch.float32)
+    shape = batch, groups, channels // groups, pixels
+    mean, scale = (each.reshape(batch, groups, 1, 1).to(wide) for each in (mean, scale))
+    normal = (x.reshape(shape).to(wide) - mean) * scale
+    given = gradient.reshape(shape).to(wide)
+    scaled = given if weight is None else given * weight.reshape(groups, -1, 1)
+    along = (scaled * normal).mean((2, 3), keepdim=True)
+    of_input = (scaled - scaled.mean((2, 3), keepdim=True) - normal * along) * scale
+    parameter = x.dtype if weight is None else weight.dtype
+    results = (
+        of_input.reshape(x.shape).to(x.dtype),
+        (given * normal).sum((0, 3)).reshape(channels).to(parameter),
+        given.sum((0, 3)).reshape(channels).to(parameter),
+    )
+    return tuple(
+        each if is_wanted else None for each, is_wanted in zip(results, wanted, strict=True)
     )

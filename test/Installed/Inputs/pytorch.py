@@ -132,6 +132,14 @@ def rows_are_one_kernel():
     assert kernels_of(lambda x: tuple(x.softmax(-1).topk(3)), x) == [1]
     assert kernels_of(lambda x: x.cumsum(1), x) == [1]
 
+    def backward(gradient, x, mean, scale, weight):
+        return torch.ops.aten.native_group_norm_backward(
+            gradient, x, mean, scale, weight, 2, 12, 30, 3, [True] * 3
+        )
+
+    _, mean, scale = torch.native_group_norm(x, weight, bias, 2, 12, 30, 3, 1e-5)
+    assert kernels_of(backward, torch.randn_like(x), x, mean, scale, weight) == [2]
+
 
 def training_a_convolution():
     model = nn.Sequential(
