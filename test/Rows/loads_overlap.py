@@ -8,20 +8,13 @@ import subprocess
 
 ROWS = "affine_map<(i, j) -> (i, j)>"
 
-# Its coordinates and the test for its ragged end are no reads, and take no part of the window.
-RAGGED_ROW = f"""
-func.func @main(%x: tensor<64x50257xf16>) -> tensor<64xf32> {{
-  %zero = arith.constant dense<0.0> : tensor<64xf32>
-  %y = linalg.generic {{indexing_maps = [{ROWS}, affine_map<(i, j) -> (i)>],
-      iterator_types = ["parallel", "reduction"]}}
-      ins(%x : tensor<64x50257xf16>) outs(%zero : tensor<64xf32>) {{
-  ^bb0(%a: f16, %sum: f32):
-    %wide = arith.extf %a : f16 to f32
-    %next = arith.addf %wide, %sum : f32
-    linalg.yield %next : f32
-  }} -> tensor<64xf32>
-  return %y : tensor<64xf32>
-}}"""
+# The test for its ragged end is no read, and takes no part of the bytes in flight.
+RAGGED_ROW = """
+func.func @main(%x: tensor<64x50257xf16>) -> tensor<64x50257xf16> {
+  %y = linalg.softmax dimension(1) ins(%x : tensor<64x50257xf16>)
+      outs(%x : tensor<64x50257xf16>) -> tensor<64x50257xf16>
+  return %y : tensor<64x50257xf16>
+}"""
 
 GATHER = f"""
 func.func @main(%x: tensor<4096x64xf32>, %at: tensor<4096x1024xi32>) -> tensor<4096x1024xf32> {{
@@ -43,4 +36,4 @@ for source in (RAGGED_ROW, GATHER):
     assembly = subprocess.check_output(command, input=source, text=True)
     events = re.findall(r"(?:buffer|global)_(l)oad|s_waitcnt vmcnt\((0)\)", assembly)
     order = "".join(load + wait for load, wait in events)
-    assert order.count("l") >= 7 and order.count("l0") <= 2, assembly
+    assert order.count("l") >= 7 and order.count("l0") <= 2, order
