@@ -192,6 +192,13 @@ WorkgroupModel::WorkgroupModel(const Problem &problem, const Chip &chip,
   double slot = chip.isRDNA() ? 3.4 : 4, products = repeats.volume(),
          units = chip.computeUnitsPerProcessor();
   double vector = a.vectorInstructions + b.vectorInstructions;
+  // Dequantised padding is not zero, so if a step can pass the end of k, every element is tested.
+  for (auto [operand, rows] : {std::pair(&problem.lhs, tile.m), {&problem.rhs, tile.n}})
+    if (operand->scaleBytes > 0 && !problem.scaleBlock && problem.size.k % tile.k != 0) {
+      double tests = 3.0 * rows * tile.k / waves.volume() / chip.waveSize();
+      vector += 3 * tests;
+      scaling += tests;
+    }
   matrix = products * instruction.cycles + vector * (chip.isRDNA() ? 1.5 : 1.2);
   issue = slot * (products + scaling + a.instructions + b.instructions + 12);
   lds = (a.lds + b.lds) / units;
