@@ -1,5 +1,5 @@
 ck_mlir_library(CKLinalgToCK
-  LinalgToCK/Assembly.cpp LinalgToCK/Blocking.cpp LinalgToCK/LinearIndex.cpp LinalgToCK/LoopNest.cpp
+  LinalgToCK/Assembly.cpp LinalgToCK/Blocking.cpp LinalgToCK/ChannelsLast.cpp LinalgToCK/LinearIndex.cpp LinalgToCK/LoopNest.cpp
   LinalgToCK/Packing.cpp
   LinalgToCK/Reduction.cpp LinalgToCK/Repack.cpp LinalgToCK/Spread.cpp LinalgToCK/Stencil.cpp
   Foreign/Dialects.cpp Foreign/Lines.cpp Foreign/Scan.cpp Foreign/Sort.cpp

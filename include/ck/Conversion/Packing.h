@@ -16,6 +16,8 @@ std::string packedBytes(mlir::ElementsAttr value);
 
 /// Replaces a pack of a constant by a constant. Upstream does that only for splats.
 void foldPack(mlir::linalg::PackOp pack);
+/// A constant's elements with its dimensions in `order`. Null if `tensor` is none, or a splat.
+mlir::DenseElementsAttr transposedConstant(mlir::Value tensor, llvm::ArrayRef<int64_t> order);
 
 } // namespace ck
 

@@ -1,6 +1,8 @@
 // Forms a function's kernels in order, and decides where each tensor between them is kept.
 
 #include "../Attention/Outline.h"
+#include "ChannelsLast.h"
+#include "Reduction.h"
 #include "Repack.h"
 #include "Rows.h"
 #include "Storage.h"
@@ -98,14 +100,21 @@ private:
       return failure();
     taken.insert_range(joined);
     DenseSet<Value> stored = tensorsToStore(*flow, group);
-    for (Member &member : members)
-      if (!member.buffer && stored.erase(member.tensor)) {
-        FailureOr<Stored> place = allocate(member.tensor, member.access);
-        if (failed(place))
-          return failure();
-        member.buffer = place->view;
-        computed.try_emplace(member.tensor, *place);
+    auto structured = dyn_cast<linalg::LinalgOp>(root);
+    bool hasWindow = structured && slidingLoops(structured).any();
+    for (Member &member : members) {
+      if (member.buffer || !stored.erase(member.tensor))
+        continue;
+      if (auto order = hasWindow ? channelsLastOrder(*flow, member.tensor) : std::nullopt) {
+        member.buffer = viewInOrder(member.tensor, *order);
+        continue;
       }
+      FailureOr<Stored> place = allocate(member.tensor, member.access);
+      if (failed(place))
+        return failure();
+      member.buffer = place->view;
+      computed.try_emplace(member.tensor, *place);
+    }
     return members;
   }
 
@@ -155,15 +164,28 @@ private:
         host.stored[member.tensor] = member.buffer;
   }
 
+  /// A view of `tensor` over memory that has its dimensions in `order`, outermost first. Without
+  /// `contents`, that is a new buffer.
+  Value viewInOrder(Value tensor, ArrayRef<int64_t> order, ElementsAttr contents = {}) {
+    Shape shape = host.shapes.of(tensor),
+          permuted(applyPermutation(ArrayRef<OpFoldResult>(shape), order));
+    Type element = getElementTypeOrSelf(tensor);
+    Value memory = contents ? ConstantOp::create(host.builder,
+                                                 ViewType::get(function.getContext(),
+                                                               contents.getShapedType().getShape(),
+                                                               element, /*inLds=*/false),
+                                                 contents)
+                            : host.allocate(permuted, element);
+    return Access()
+        .embedded(shape, AffineMap::getPermutationMap(order, function.getContext()))
+        .apply(host.builder, memory);
+  }
+
   /// Copies a tensor to a buffer of another order, which later kernels then read.
   LogicalResult store(const Repack &repack) {
-    Shape shape = host.shapes.of(repack.tensor),
-          permuted(applyPermutation(ArrayRef<OpFoldResult>(shape), repack.order));
-    Value view =
-        Access()
-            .embedded(shape, AffineMap::getPermutationMap(repack.order, function.getContext()))
-            .apply(host.builder, host.allocate(permuted, getElementTypeOrSelf(repack.tensor)));
-    if (failed(computeElementwise(repack.tensor, view)))
+    DenseElementsAttr constant = transposedConstant(repack.tensor, repack.order);
+    Value view = viewInOrder(repack.tensor, repack.order, constant);
+    if (!constant && failed(computeElementwise(repack.tensor, view)))
       return failure();
     host.stored[repack.tensor] = view;
     return success();

@@ -19,6 +19,10 @@ public:
   llvm::ArrayRef<mlir::Operation *> readersOf(mlir::Value value) const;
   /// Whether `value` follows from kernels that start before `op`, and no others.
   bool isKnownBefore(mlir::Value value, mlir::Operation *op) const;
+  /// Whether `value` needs no later kernel than `other` does.
+  bool isReadyWith(mlir::Value value, mlir::Value other) const {
+    return readyAt.lookup(value) <= readyAt.lookup(other);
+  }
   size_t positionOf(mlir::Operation *op) const { return positions.at(op); }
 
   llvm::SmallVector<mlir::Operation *> live;

@@ -115,7 +115,8 @@ std::string ck::packedBytes(ElementsAttr value) {
   return bytes;
 }
 
-void ck::foldPack(linalg::PackOp pack) {
+/// Null if the source is no constant with data of its own.
+static DenseElementsAttr packedConstant(linalg::PackOp pack) {
   RankedTensorType type = pack.getDestType();
   Type element = type.getElementType();
   ElementsAttr value;
@@ -126,22 +127,38 @@ void ck::foldPack(linalg::PackOp pack) {
       !matchPattern(pack.getSource(), m_Constant(&value)) ||
       !isa<DenseResourceElementsAttr, DenseElementsAttr>(value) || isa<SplatElementsAttr>(value) ||
       (pack.getPaddingValue() && !matchPattern(pack.getPaddingValue(), m_Constant(&padding))))
-    return;
+    return {};
   Elements source(value);
   if (!source.holds(value.getNumElements()))
-    return;
+    return {};
   std::vector<char> bytes(type.getNumElements() * source.bytes);
   if (padding)
     Elements(DenseElementsAttr::get(type, padding)).copy(0, 1, type.getNumElements(), bytes.data());
   Packer(pack, source).write(bytes.data());
+  return DenseElementsAttr::getFromRawBuffer(type, bytes);
+}
 
+DenseElementsAttr ck::transposedConstant(Value tensor, ArrayRef<int64_t> order) {
+  if (!matchPattern(tensor, m_Constant()))
+    return {};
+  ImplicitLocOpBuilder builder(tensor.getLoc(), tensor.getContext());
+  OwningOpRef empty = tensor::EmptyOp::create(builder, applyPermutation(shapeOf(tensor), order),
+                                              getElementTypeOrSelf(tensor));
+  OwningOpRef pack = linalg::PackOp::create(builder, tensor, *empty, ArrayRef<int64_t>(),
+                                            ArrayRef<OpFoldResult>(), std::nullopt, order);
+  return packedConstant(*pack);
+}
+
+void ck::foldPack(linalg::PackOp pack) {
+  DenseElementsAttr packed = packedConstant(pack);
+  if (!packed)
+    return;
   IRRewriter rewriter(pack);
   SetVector<Operation *> inputs;
   for (Value operand : pack->getOperands())
     if (isa_and_nonnull<arith::ConstantOp, tensor::EmptyOp>(operand.getDefiningOp()))
       inputs.insert(operand.getDefiningOp());
-  rewriter.replaceOpWithNewOp<arith::ConstantOp>(pack,
-                                                 DenseElementsAttr::getFromRawBuffer(type, bytes));
+  rewriter.replaceOpWithNewOp<arith::ConstantOp>(pack, packed);
   for (Operation *input : inputs)
     if (input->use_empty())
       input->erase();

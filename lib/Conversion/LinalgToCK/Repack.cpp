@@ -121,8 +121,12 @@ FailureOr<Repack> ck::findRepack(Host &host, linalg::LinalgOp op) {
       if (llvm::SmallBitVector own = getUnusedDimsBitVector(map.getSubMap(dim)).flip();
           own.count() < 2)
         ranks.push_back(own.none() ? 0 : isChannel(own.find_first()) ? 2 : isTap(own.find_first()));
-    if (ranks.size() == map.getNumResults() && iterations(isChannel) >= 8 &&
-        (isDepthwise || work >= leastWork)) {
+    // Beside a channels-last image, the copy gives both operands whole vectors. A constant's is
+    // free.
+    bool meetsVectors = llvm::any_of(contiguous[!side].set_bits(), isSummed);
+    bool repays = isDepthwise || work >= leastWork / (meetsVectors ? 8 : 1) ||
+                  operand->get().getDefiningOp<arith::ConstantOp>();
+    if (ranks.size() == map.getNumResults() && iterations(isChannel) >= 8 && repays) {
       auto order = llvm::to_vector(llvm::seq<int64_t>(std::ssize(ranks)));
       llvm::stable_sort(order, [&](int64_t a, int64_t b) { return ranks[a] < ranks[b]; });
       return Repack{operand->get(), order};
