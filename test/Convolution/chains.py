@@ -109,9 +109,26 @@ def check_code(is_constant):
     np.testing.assert_array_equal(run(source, "gfx942", chain.inputs)[0], image[1])
 
 
+def check_concatenation():
+    """Under a large window it is written out once, and not put together at every tap."""
+    for side, kernels in ((8, 1), (56, 2)):
+        chain = Chain(np.random.default_rng(0))
+        (a, first), (b, second) = (chain.given([2, channels, side, side]) for channels in (96, 32))
+        data = np.concatenate([first, second], 1)
+        kinds = [chain.f.type(each.shape, "f16") for each in (first, second, data)]
+        name = chain.f.emit(
+            f"tensor.concat dim(1) {a[0]}, {b[0]} : ({kinds[0]}, {kinds[1]}) -> {kinds[2]}"
+        )
+        tensor, total = chain.layer(((name, list(data.shape), "f16"), data), "dense", 96, 3)
+        source = chain.f.text(tensor)
+        assert count_kernels(source, "gfx942") == kernels
+        np.testing.assert_array_equal(run(source, "gfx942", chain.inputs)[0], total)
+
+
 def main(count, first=0):
     check_code(is_constant=False)
     check_code(is_constant=True)
+    check_concatenation()
     for seed in range(int(first), int(first) + int(count)):
         check_random(seed)
 

@@ -30,31 +30,66 @@ static bool keepsPlaces(Operation *op, OpOperand &use) {
          structured.getIndexingMapsArray().back().isIdentity();
 }
 
-std::optional<SmallVector<int64_t>> ck::channelsLastOrder(const DataFlow &flow, Value tensor) {
-  constexpr size_t horizon = 64;
+/// Whether `op` only moves the dimension `channels` to the end.
+static bool putsLast(linalg::LinalgOp op, OpOperand &use, int64_t channels) {
+  AffineMap map = op.getMatchingIndexingMap(&use);
+  return !startsKernel(op) && map.isPermutation() &&
+         op.getIndexingMapsArray().back().isPermutation() &&
+         map.getResult(channels) == op.getIndexingMapsArray().back().getResults().back();
+}
+
+/// Whether `op` is a convolution without groups.
+static bool isDense(linalg::LinalgOp op) {
+  std::optional<ReductionBody> body =
+      slidingLoops(op).any() ? ReductionBody::match(op) : std::nullopt;
+  if (!body || !body->lhs)
+    return false;
+  llvm::SmallBitVector shared = loopsUnder(op, body->lhs) & loopsUnder(op, body->rhs);
+  return llvm::all_of(shared.set_bits(), [&](unsigned loop) {
+    return linalg::isReductionIterator(op.getIteratorTypesArray()[loop]);
+  });
+}
+
+bool ChannelsLast::suits(Operation *root) const {
+  auto structured = dyn_cast<linalg::LinalgOp>(root);
+  return stencils.contains(root) || (structured && isDense(structured));
+}
+
+std::optional<ChannelsLast::Order> ChannelsLast::orderOf(const DataFlow &flow, Value tensor) {
+  constexpr size_t horizon = 128;
   std::optional<int64_t> channels;
-  SetVector<Value> images;
-  images.insert(tensor);
+  SmallVector<Operation *> passed;
+  // Each image that follows from the tensor, and the result of the kernel that it starts from.
+  llvm::MapVector<Value, Value> images;
+  images.insert({tensor, tensor});
   for (size_t next = 0; next < std::min(images.size(), horizon); ++next) {
-    Value image = images[next];
+    auto [image, source] = images.begin()[next];
     // What has joined a later kernel, as a residual does, is read in that kernel's own order.
-    bool isOwn = flow.isReadyWith(image, tensor);
+    bool isOwn = flow.isReadyWith(image, source);
     for (Operation *reader : flow.readersOf(image)) {
-      auto structured = dyn_cast<linalg::LinalgOp>(reader);
       auto *use = llvm::find_if(reader->getOpOperands(),
                                 [&](OpOperand &operand) { return operand.get() == image; });
       bool isOperand = use != reader->getOpOperands().end();
-      if (isOperand && keepsPlaces(reader, *use))
-        images.insert(reader->getResult(0));
-      else if (auto dim = isOperand && structured ? channelsOf(structured, *use) : std::nullopt)
-        channels = channels.value_or(*dim);
-      else if (isOwn)
+      auto structured = isOperand ? dyn_cast<linalg::LinalgOp>(reader) : nullptr;
+      std::optional<int64_t> dim = structured ? channelsOf(structured, *use) : std::nullopt;
+      if (isOperand && keepsPlaces(reader, *use)) {
+        images.insert({reader->getResult(0), source});
+      } else if (dim && channels.value_or(*dim) == *dim && isDense(structured)) {
+        channels = dim;
+      } else if (dim && channels.value_or(*dim) == *dim && isOwn &&
+                 shapeOf(reader->getResult(0)).size() == shapeOf(tensor).size()) {
+        channels = dim;
+        passed.push_back(reader);
+        images.insert({reader->getResult(0), reader->getResult(0)});
+      } else if (isOwn && !(structured && channels && putsLast(structured, *use, *channels))) {
         return std::nullopt;
+      }
     }
   }
   ArrayRef<int64_t> shape = shapeOf(tensor);
   if (!channels || shape[*channels] < 16 || shape[*channels] % 8 != 0)
     return std::nullopt;
+  stencils.insert_range(passed);
   auto order = llvm::to_vector(llvm::seq<int64_t>(std::ssize(shape)));
   std::rotate(order.begin() + *channels, order.begin() + *channels + 1, order.end());
   return order;

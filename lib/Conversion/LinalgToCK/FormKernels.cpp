@@ -2,7 +2,6 @@
 
 #include "../Attention/Outline.h"
 #include "ChannelsLast.h"
-#include "Reduction.h"
 #include "Repack.h"
 #include "Rows.h"
 #include "Storage.h"
@@ -100,12 +99,11 @@ private:
       return failure();
     taken.insert_range(joined);
     DenseSet<Value> stored = tensorsToStore(*flow, group);
-    auto structured = dyn_cast<linalg::LinalgOp>(root);
-    bool hasWindow = structured && slidingLoops(structured).any();
     for (Member &member : members) {
       if (member.buffer || !stored.erase(member.tensor))
         continue;
-      if (auto order = hasWindow ? channelsLastOrder(*flow, member.tensor) : std::nullopt) {
+      if (auto order = channelsLast.suits(root) ? channelsLast.orderOf(*flow, member.tensor)
+                                                : std::nullopt) {
         member.buffer = viewInOrder(member.tensor, *order);
         continue;
       }
@@ -360,6 +358,7 @@ private:
   bool explain;
   Host host;
   std::optional<DataFlow> flow;
+  ChannelsLast channelsLast;
   /// The ops that have joined a kernel.
   DenseSet<Operation *> taken;
   DenseMap<Value, Stored> computed;

@@ -21,13 +21,19 @@ static double iterationsOf(const Shape &loops, function_ref<bool(unsigned)> coun
   return product;
 }
 
+static bool isConcatenated(Value tensor) {
+  auto pad = tensor.getDefiningOp<tensor::PadOp>();
+  return (pad ? pad.getSource() : tensor).getDefiningOp<tensor::ConcatOp>() != nullptr;
+}
+
 FailureOr<Repack> ck::findCostlyOperand(Host &host, linalg::LinalgOp op) {
   // A tile shares an element among some 256 products.
   constexpr double leastSharing = 512;
   std::optional<ReductionBody> body = ReductionBody::match(op);
   Shape loops = host.shapes.loopsOf(op);
   double work = iterationsOf(loops, [](unsigned) { return true; });
-  if (!body || !body->lhs || work < 4 * leastWork)
+  bool slides = slidingLoops(op).any();
+  if (!body || !body->lhs || work < (slides ? leastWork / 2 : 4 * leastWork))
     return Repack();
   for (OpOperand *operand : op.getDpsInputOperands()) {
     Value tensor = operand->get();
@@ -40,8 +46,9 @@ FailureOr<Repack> ck::findCostlyOperand(Host &host, linalg::LinalgOp op) {
                                  isa<arith::ExtFOp>(cast.getBody()->front());)
       tensor = cast.getInputs().front();
     Shape shape = host.shapes.of(tensor);
-    if (work < leastSharing * iterationsOf(
-                                  shape, [](unsigned) { return true; }) ||
+    if (work < leastSharing / (slides ? 2 : 1) *
+                   iterationsOf(
+                       shape, [](unsigned) { return true; }) ||
         !getElementTypeOrSelf(tensor).isIntOrFloat())
       continue;
     // Tables that it needs are built once, here or later.
@@ -51,9 +58,11 @@ FailureOr<Repack> ck::findCostlyOperand(Host &host, linalg::LinalgOp op) {
     bool isCostly = llvm::any_of(*region.block, [](Operation &inner) {
       return isa<math::MathDialect>(inner.getDialect()) && !isa<math::FmaOp, math::AbsFOp>(inner);
     });
+    isCostly &= work >= 4 * leastWork;
+    isCostly |= slides && isConcatenated(tensor) && region.leaves.size() > 1;
     bool isQuantised = false;
     for (const ScalarRegion::Leaf &leaf : region.leaves) {
-      isCostly |= slidingLoops(op).any() && isGathered(leaf.view);
+      isCostly |= slides && isGathered(leaf.view);
       isQuantised |= leaf.tensor && bitsOf(leaf.element.getType()) < 16;
     }
     if (isCostly && !isQuantised)

@@ -14,8 +14,8 @@ struct Repack {
   llvm::SmallVector<int64_t> order;
 };
 
-/// One that takes transcendental functions, or a gather under a window, which each of the many
-/// tiles that read it would repeat. The tensor is null if there is none.
+/// One that takes transcendental functions, or a gather or a concatenation under a window, which
+/// each of the many tiles that read it would repeat. The tensor is null if there is none.
 mlir::FailureOr<Repack> findCostlyOperand(Host &host, mlir::linalg::LinalgOp op);
 
 /// A step of a convolution takes many channels of one tap. This finds channels-first weights, in
