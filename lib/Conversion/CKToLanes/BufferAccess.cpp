@@ -8,7 +8,7 @@ using Predicate = arith::CmpIPredicate;
 
 /// An offset that no descriptor's range reaches, with any immediate added.
 static constexpr int64_t outOfRange = int64_t{1} << 31;
-static constexpr int64_t immediateLimit = 4096;
+static constexpr int64_t immediateLimit = 4096, baseStep = 1 << 20;
 
 static Index uniformPart(const Index &offset) {
   return offset - offset.termsWith(perLane) - offset.constant();
@@ -20,6 +20,8 @@ BufferAccess::BufferAccess(Lane &lane, Value pointer, Type element, ArrayRef<Vec
       bytes(bytesOf(element)), options(std::move(options)) {
   for (const VectorAccess &access : accesses) {
     int64_t constant = access.address.offset.constant();
+    if (this->options.roundsBase && this->options.extent.range().max < outOfRange / 2 / bytes)
+      constant = llvm::divideFloorSigned(constant, baseStep) * baseStep;
     int64_t &known = least.try_emplace(uniformPart(access.address.offset), constant).first->second;
     known = std::min(known, constant);
     ++sharing[lanePartOf(access)];

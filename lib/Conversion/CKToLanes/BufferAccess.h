@@ -22,6 +22,8 @@ public:
     int64_t slack = 0;
     /// Whether other workgroups see the same memory at once.
     bool coherent = false;
+    /// Whether nearby accesses of other ops should come to the same descriptor, as a stencil's do.
+    bool roundsBase = false;
   };
 
   /// `accesses` are all the vectors that will be read or written. `element` is a whole number of

@@ -41,9 +41,16 @@ public:
     return result;
   }
 
-  BufferAccess open(ArrayRef<VectorAccess> accesses, Value enabled = {}, int64_t slack = 0) const {
-    return {
-        lane, pointer(), stored, accesses, {enabled, lane.scalars.analysis.extentOf(view), slack}};
+  BufferAccess open(ArrayRef<VectorAccess> accesses, Value enabled = {}, int64_t slack = 0,
+                    bool roundsBase = false) const {
+    return {lane,
+            pointer(),
+            stored,
+            accesses,
+            {.enabled = enabled,
+             .extent = lane.scalars.analysis.extentOf(view),
+             .slack = slack,
+             .roundsBase = roundsBase}};
   }
 
   Value addressOf(const Index &offset) const {
@@ -143,8 +150,11 @@ public:
                                   memory.allowsRagged() && !op.getOther())),
         op(op), memory(memory), lane(memory.lane),
         enabled(op.getEnabled() ? lane.scalars.of(op.getEnabled()) : Value()) {
+    bool isOneOfMany =
+        !lane.readsAtOnce && llvm::hasNItemsOrMore(op->getBlock()->getOps<LoadOp>(), 16);
     if (memory.hasDescriptor())
-      buffer.emplace(memory.open(memory.underlying(accesses), enabled, addressing.slack()));
+      buffer.emplace(
+          memory.open(memory.underlying(accesses), enabled, addressing.slack(), isOneOfMany));
   }
 
   PendingRead operator()(size_t index) {
