@@ -54,10 +54,23 @@ SmallVector<Value> ck::workOf(ImplicitLocOpBuilder &builder, FusionOp fusion) {
       count = count * size;
     return count;
   };
+  // A stencil has scores of views of one shape, and the plan's expressions have to stay short.
+  IndexAnalysis analysis;
+  auto isAlike = [&](Value a, Value b) {
+    return rootOf(a) == rootOf(b) &&
+           llvm::equal(sizesOf(a), sizesOf(b), [&](OpFoldResult x, OpFoldResult y) {
+             return analysis.of(x) == analysis.of(y);
+           });
+  };
+  auto views = llvm::to_vector(fusion->getOperands().drop_front(4));
   llvm::MapVector<Operation *, Value> touched;
-  for (Value view : fusion->getOperands().drop_front(4)) {
+  while (!views.empty()) {
+    Value view = views.front();
+    int64_t before = std::ssize(views);
+    llvm::erase_if(views, [&](Value other) { return isAlike(view, other); });
+    Scalar elements = elementsOf(view) * (before - std::ssize(views));
     Value &count = touched[rootOf(view)];
-    count = count ? elementsOf(view) + count : elementsOf(view);
+    count = count ? elements + count : elements;
   }
   auto bytesFor = [](const Scalar &count, Type element) {
     return isPacked(element) ? count * bitsOf(element) / 8 : count * bytesOf(element);

@@ -205,8 +205,26 @@ private:
     return config;
   }
 
-  /// A bound on the lanes' own parts of the offsets in a tile of `view`, in elements.
-  Scalar reachOf(Value view, int64_t rows, int64_t columns) {
+  /// What bounds the lanes' own parts of the offsets in a tile, in bytes.
+  struct Reach {
+    /// How far they lie above and below the tile's origin, and how far that is before the buffer.
+    Index above, below, extent;
+    int64_t before = 0;
+
+    /// Becomes a bound for both, if they differ only by constants, as a stencil's views do.
+    bool cover(const Reach &other) {
+      std::optional<int64_t> higher = (other.above - above).asConstant(),
+                             lower = (other.below - below).asConstant();
+      if (!higher || !lower || extent != other.extent)
+        return false;
+      above += std::max<int64_t>(*higher, 0);
+      below += std::max<int64_t>(*lower, 0);
+      before = std::max(before, other.before);
+      return true;
+    }
+  };
+
+  Reach reachOf(Value view, int64_t rows, int64_t columns) {
     const View &chain = analysis.viewOf(view);
     Coordinates origin, local{0};
     for (const Index &size : chain.shape)
@@ -214,28 +232,37 @@ private:
           analysis.context.variable({0, std::max<int64_t>(size.range().max, 1)}, 1, probed));
     for (int64_t size : {rows, columns})
       local.push_back(analysis.context.variable({0, size - 1}, 1, perLane));
+    int64_t bytes = elementBytes(view);
     Index offset = chain.resolve(origin, local).offset, own = offset.termsWith(perLane);
-    Scalar extent = analysis.materialize(builder, analysis.extentOf(view));
+    Index extent = analysis.extentOf(view) * bytes;
     std::optional<Index> above = own.most(perLane | probed),
                          below = (0 - own).most(perLane | probed);
     if (!above || !below)
-      return extent;
-    // Lanes may hang over the tile's edge, and the base lies below the least of them.
-    return analysis.materialize(builder, *above)
-               .min(extent + std::max<int64_t>(-offset.constant(), 0)) +
-           analysis.materialize(builder, *below) * 2;
+      return {extent, 0, extent};
+    return {*above * bytes, *below * bytes, extent,
+            std::max<int64_t>(-offset.constant(), 0) * bytes};
   }
 
   /// Whether the elements of some tile lie 2 GiB or more apart.
   Value overflowsDescriptors(MNK tile) {
-    Scalar widest(builder, 0);
+    SmallVector<Reach, 0> reaches;
     for (auto [views, rows, columns] : {std::tuple(fusion.getLhs(), tile.m, tile.k),
                                         {fusion.getRhs(), tile.n, tile.k},
                                         {fusion.getIns(), tile.m, tile.n},
                                         {fusion.getOuts(), tile.m, tile.n}})
-      for (Value view : views)
-        if (!isa<IotaOp>(rootOf(view)))
-          widest = widest.max(reachOf(view, rows, columns) * elementBytes(view));
+      for (Value view : views) {
+        if (isa<IotaOp>(rootOf(view)))
+          continue;
+        Reach reach = reachOf(view, rows, columns);
+        if (llvm::none_of(reaches, [&](Reach &known) { return known.cover(reach); }))
+          reaches.push_back(reach);
+      }
+    Scalar widest(builder, 0);
+    // Lanes may hang over the tile's edge, and the base lies below the least of them.
+    for (const auto &[above, below, extent, before] : reaches)
+      widest = widest.max(
+          analysis.materialize(builder, above).min(analysis.materialize(builder, extent) + before) +
+          analysis.materialize(builder, below) * 2);
     if (analysis.of(widest.fold()).range().max < INT32_MAX)
       return {};
     return Scalar(builder, INT32_MAX - 1).lessThan(widest);

@@ -70,3 +70,9 @@ for kind in ("forward", "weight"):
 Convolution((5, 5), (3, 3), groups=16, low=1, kind="max", dynamic="ns").check_each(
     "gfx942", [], sizes
 )
+
+# With dynamic sizes, the scores of views of a large window must not each add to the launch plan.
+for kind in ("max", "sum", "forward"):
+    Convolution(
+        (31, 27), (7, 7), groups=3, stride=(2, 3), dilation=(1, 2), low=3, kind=kind, dynamic="ns"
+    ).check("gfx950")
