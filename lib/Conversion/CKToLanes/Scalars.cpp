@@ -1,7 +1,6 @@
 #include "Scalars.h"
 
 #include "mlir/IR/Matchers.h"
-#include "llvm/ADT/SetVector.h"
 
 using namespace mlir;
 using namespace ck;
@@ -185,21 +184,20 @@ Value Scalars::lookUp(const Atom &atom) {
 }
 
 void Scalars::startLookups(ArrayRef<Index> indices) {
-  llvm::SetVector<const Atom *> atoms;
-  auto visit = [&](const Index &index) {
-    for (const Index::Term &term : index.terms())
-      atoms.insert(term.atom);
+  SmallPtrSet<const Atom *, 32> seen;
+  std::function<void(const Index &)> visit = [&](const Index &index) {
+    for (auto [atom, weight] : index.terms()) {
+      if (!seen.insert(atom).second)
+        continue;
+      if (atom->kind == Kind::Lookup) {
+        lookUp(*atom);
+      } else {
+        visit(atom->lhs);
+        visit(atom->rhs);
+      }
+    }
   };
   llvm::for_each(indices, visit);
-  for (size_t next = 0; next < atoms.size(); ++next) {
-    const Atom &atom = *atoms[next];
-    if (atom.kind == Kind::Lookup) {
-      lookUp(atom);
-    } else {
-      visit(atom.lhs);
-      visit(atom.rhs);
-    }
-  }
 }
 
 Value Scalars::divide(const Atom &atom) {
