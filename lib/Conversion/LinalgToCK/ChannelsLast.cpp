@@ -56,6 +56,8 @@ bool ChannelsLast::suits(Operation *root) const {
 }
 
 std::optional<ChannelsLast::Order> ChannelsLast::orderOf(const DataFlow &flow, Value tensor) {
+  if (Type element = getElementTypeOrSelf(tensor); !element.isIntOrFloat() || isPacked(element))
+    return std::nullopt;
   constexpr size_t horizon = 128;
   std::optional<int64_t> channels;
   SmallVector<Operation *> passed;
