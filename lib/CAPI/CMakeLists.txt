@@ -7,7 +7,8 @@ target_link_libraries(CKRuntimeAPI PUBLIC CKRuntime)
 # ck_c_library(<target> <file name> <library>...)
 function(ck_c_library target name)
   add_library(${target} SHARED)
-  target_link_libraries(${target} PRIVATE CKRuntimeAPI ${ARGN})
+  # GNU ld needs our archives to come before LLVM's.
+  target_link_libraries(${target} PRIVATE CKRuntimeAPI CKRuntime CKCodeObject ${ARGN})
   target_include_directories(${target} INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
     $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
   target_link_options(${target} PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map
