@@ -1,7 +1,8 @@
 ck_unittest(RuntimeTest CallTest.cpp ElementTypeTest.cpp LINK CKRuntime)
 
 # An application's view of the runtime: a few static components of LLVM, and no libLLVM.so.
-ck_test_program(ck-test-embed ck-test-embed.cpp LINK CKRuntime LLVMObject LLVMBinaryFormat LLVMSupport)
+ck_test_program(ck-test-embed ck-test-embed.cpp
+  LINK CKRuntime CKCodeObject LLVMObject LLVMBinaryFormat LLVMSupport)
 
 # The stand-in for HIP is compiled against HIP 5's own header, which checks its signatures.
 find_path(CK_HIP_INCLUDE_DIR hip/hip_runtime_api.h)
