@@ -28,7 +28,7 @@ template <typename T>
 Function orderedOperation(StringRef name) {
   return llvm::StringSwitch<Function>(name)
       .Case("min", typed<T, [](T a, T b) { return std::isnan(a) || b < a ? b : a; }>)
-      .Case("max", typed<T, [](T a, T b) { return std::isnan(a) || b > a ? b : a; }>)
+      .Case("max", typed<T, [](T a, T b) { return std::isnan(a) || a < b ? b : a; }>)
       .Default(nullptr);
 }
 
