@@ -8,7 +8,8 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
 find_package(nanobind CONFIG REQUIRED)
 
 nanobind_add_module(ck-python NB_SUPPRESS_WARNINGS NOMINSIZE native/BindCompiler.cpp
-  native/BindRuntime.cpp native/DLPack.cpp native/Function.cpp native/Tensor.cpp native/Workspace.cpp)
+  native/BindRuntime.cpp native/DLPack.cpp native/Function.cpp native/Progress.cpp
+  native/Tensor.cpp native/Workspace.cpp)
 set_target_properties(ck-python PROPERTIES OUTPUT_NAME _native)
 
 get_property(ours GLOBAL PROPERTY CK_LIBRARIES)

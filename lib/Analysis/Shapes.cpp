@@ -27,6 +27,8 @@ std::string ck::describe(Operation *op) {
   std::string text = op->getName().getStringRef().str();
   if (auto at = op->getLoc()->findInstanceOf<FileLineColLoc>())
     text += " on line " + std::to_string(at.getLine());
+  if (auto named = dyn_cast<NameLoc>(op->getLoc()))
+    text += " (" + named.getName().str() + ")";
   return text;
 }
 

@@ -45,6 +45,7 @@ static void visitMembers(Launch &launch, auto &&visit) {
   visit("operations", launch.operations);
   visit("operation_type", launch.operationType);
   visit("bytes", launch.bytes);
+  visit("line", launch.line);
 }
 
 static void visitMembers(FunctionPlan &function, auto &&visit) {
@@ -140,7 +141,8 @@ struct Parser {
     visitMembers(record, [&](StringRef name, auto &member) {
       const json::Value *found = object->get(name);
       // Older plans lack these.
-      if (!found && is_contained<StringRef>({"ranges", "alignment", "donor", "shared"}, name))
+      if (!found &&
+          is_contained<StringRef>({"ranges", "alignment", "donor", "shared", "line"}, name))
         return;
       parsed = parsed && (found ? parse(*found, member, path.field(name))
                                 : refuse(path.field(name), "missing value"));

@@ -216,6 +216,8 @@ private:
                   .grid = {scalars.of(kernel.getGrid()[0]), number(1), number(1)},
                   .block = {setup->threads(), 1, 1},
                   .operationType = "f32"};
+    if (auto place = kernel.getLoc()->findInstanceOf<FileLineColLoc>())
+      launch.line = place.getLine();
     for (Value memref : inputs.pointers) {
       if (BlockArgument argument = argumentOf(memref))
         launch.arguments.push_back(

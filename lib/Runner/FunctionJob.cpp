@@ -49,7 +49,8 @@ Expected<Array> readInput(StringRef input, ElementType argument) {
 /// Finds the array of each argument in turn, or at least its shape.
 class InputReader {
 public:
-  explicit InputReader(const FunctionOptions &options) : options(options), shapes(options.shapes) {}
+  explicit InputReader(const FunctionOptions &options)
+      : options(options), shapes(options.shapes), scalars(options.scalars) {}
 
   Error add(const Parameter &parameter) {
     size_t index = values.size();
@@ -72,7 +73,7 @@ public:
         continue;
       limits[index] =
           limitsOf(function, index, cantFail(ElementType::parse(parameter.element)), values);
-      if (limits[index] && parameter.kind == Parameter::Kind::Scalar) {
+      if (limits[index] && parameter.kind == Parameter::Kind::Scalar && options.scalars.empty()) {
         arrays[index]->setBits(
             0, std::clamp(*values[index].scalar, limits[index]->least, limits[index]->most));
         values[index].scalar = arrays[index]->integerAt(0);
@@ -103,6 +104,8 @@ private:
         isRandom(index) ? randomScalar(*type, index) : readInput(options.inputs[index], *type);
     if (!given)
       return given.takeError();
+    if (isRandom(index) && !scalars.empty())
+      given->setBits(0, scalars.consume_front());
     if (Error error = convert(std::move(*given), *type).moveInto(array))
       return error;
     value.sizes = array->shape;
@@ -140,6 +143,7 @@ private:
 
   const FunctionOptions &options;
   ArrayRef<std::string> shapes;
+  ArrayRef<int64_t> scalars;
 };
 
 } // namespace

@@ -143,6 +143,8 @@ void ck::printProfileAsJson(const Profile &profile, raw_ostream &stream) {
       for (const KernelProfile &kernel : profile.kernels)
         out.object([&] {
           out.attribute("name", json::fixUTF8(kernel.launch->kernel));
+          if (kernel.launch->line > 0)
+            out.attribute("line", kernel.launch->line);
           out.attribute("grid", json::Array(kernel.launch->grid));
           out.attribute("block", json::Array(kernel.launch->block));
           writeRate(Rate(kernel), out);

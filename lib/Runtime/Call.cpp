@@ -225,6 +225,7 @@ private:
     bound.operations = value(launch.operations);
     bound.operationType = launch.operationType;
     bound.bytes = value(launch.bytes);
+    bound.line = launch.line;
   }
 
   const FunctionPlan &function;

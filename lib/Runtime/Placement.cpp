@@ -125,8 +125,16 @@ Error ck::checkPlacement(const FunctionPlan &function, ArrayRef<BufferLayout> bu
   auto refuse = [&](const Twine &problem) {
     return createStringError("cannot call @" + function.name + ": " + problem);
   };
+  auto isWritten = [&](size_t i) { return i >= arguments || function.arguments[i].written; };
+  struct Span {
+    DeviceAddress begin;
+    uint64_t bytes;
+    size_t buffer;
+  };
+  SmallVector<Span, 32> spans;
   for (auto [i, layout] : enumerate(buffers)) {
-    if (!isArray(i) || layout.bytes() == 0)
+    uint64_t bytes = isArray(i) ? layout.bytes() : 0;
+    if (bytes == 0)
       continue;
     uint64_t alignment =
         layout.type.deviceBits() < 8 ? packedAlignment : layout.type.deviceBits() / 8;
@@ -135,13 +143,25 @@ Error ck::checkPlacement(const FunctionPlan &function, ArrayRef<BufferLayout> bu
     else if (int64_t planned = parameterOf(function, i).alignment;
              std::cmp_greater(planned, alignment))
       alignment = planned;
-    if (addressOf(i) % alignment != 0)
+    spans.push_back({addressOf(i), bytes, i});
+    if (spans.back().begin % alignment != 0)
       return refuse(formatv("{0} must be aligned to {1} bytes", nameOf(function, i), alignment));
-    if (i < arguments && !function.arguments[i].written)
-      continue;
-    for (auto [j, other] : enumerate(buffers))
-      if (j != i && isArray(j) && overlap(layout, addressOf(i), other, addressOf(j)))
-        return refuse(nameOf(function, i) + " is written, and overlaps " + nameOf(function, j));
   }
+
+  // A model has hundreds of buffers, so only those whose spans meet are compared.
+  std::ranges::sort(spans, {}, &Span::begin);
+  std::optional<std::pair<size_t, size_t>> first;
+  for (auto [position, a] : enumerate(spans))
+    for (const Span &b : drop_begin(spans, position + 1)) {
+      if (b.begin - a.begin >= a.bytes)
+        break;
+      for (std::pair pair : {std::pair(a.buffer, b.buffer), std::pair(b.buffer, a.buffer)})
+        if (isWritten(pair.first) && (!first || pair < *first) &&
+            overlap(buffers[a.buffer], a.begin, buffers[b.buffer], b.begin))
+          first = pair;
+    }
+  if (first)
+    return refuse(nameOf(function, first->first) + " is written, and overlaps " +
+                  nameOf(function, first->second));
   return Error::success();
 }

@@ -92,10 +92,13 @@ public:
 
 private:
   llvm::Error runWorkgroups() {
+    if (llvm::Error stop = watch(/*isStart=*/true))
+      return stop;
     while (started < count || !residents.empty()) {
       for (; started < count && residents.size() < capacity; ++started)
         residents.push_back({launch.workgroups() - count + shuffled(started, count, options.seed)});
-      runSlices();
+      if (llvm::Error stop = runSlices())
+        return stop;
       for (Resident &resident : residents)
         if (llvm::Error error = review(resident))
           return error;
@@ -108,22 +111,33 @@ private:
     return llvm::Error::success();
   }
 
-  void runSlices() {
+  llvm::Error watch(bool isStart = false) const {
+    return options.watcher ? options.watcher({isStart, finished, count}) : llvm::Error::success();
+  }
+
+  /// It fails if the watcher does.
+  llvm::Error runSlices() {
     std::atomic<size_t> next = 0;
     std::atomic<bool> faulted = false;
     // Workgroups are taken in order, so all before a faulty one still run and the first is found.
-    auto work = [&] {
+    auto work = [&](bool watches) -> llvm::Error {
       for (size_t position = 0; !faulted && (position = next++) < residents.size();) {
         advance(residents[position], sliceLength, false);
         if (!residents[position].fault.empty())
           faulted = true;
+        if (llvm::Error stop = watches ? watch() : llvm::Error::success()) {
+          faulted = true;
+          return stop;
+        }
       }
+      return llvm::Error::success();
     };
     for (size_t helper = 1; helper < std::min<size_t>(pool.getMaxConcurrency(), residents.size());
          ++helper)
-      pool.async(work);
-    work();
+      pool.async([&] { cantFail(work(/*watches=*/false)); });
+    llvm::Error stop = work(/*watches=*/true);
     pool.wait();
+    return stop;
   }
 
   llvm::Error takeTurns() {
@@ -158,6 +172,7 @@ private:
     resident.fault = llvm::toString(group.takeError());
     resident.finished = group.finished();
     if (resident.finished) {
+      ++finished;
       std::scoped_lock lock(mutex);
       spares.push_back(std::move(resident.machine));
     }
@@ -229,6 +244,7 @@ private:
   const uint64_t count;
   uint64_t capacity = 0;
   uint64_t started = 0;
+  std::atomic<uint64_t> finished = 0;
   std::vector<Resident> residents;
 
   std::mutex mutex;

@@ -2,10 +2,11 @@
 
 import atexit
 
-from ck_mlir._native import CompileError, Error, Tensor, query_checks, synchronize
+from ck_mlir._native import ArgumentError, CompileError, Error, Tensor, query_checks, synchronize
 from ck_mlir._program import Function, Program, compile, load
 
 __all__ = [
+    "ArgumentError",
     "CompileError",
     "Error",
     "Function",

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from ck_mlir import _native
 
-_DTYPES: dict[str, np.dtype[Any]] = {
+DTYPES: dict[str, np.dtype[Any]] = {
     "i1": np.dtype(bool),
     **{f"i{bits}": np.dtype(f"int{bits}") for bits in (8, 16, 32, 64)},
     **{f"ui{bits}": np.dtype(f"uint{bits}") for bits in (8, 16, 32, 64)},
@@ -35,14 +35,14 @@ _DTYPES: dict[str, np.dtype[Any]] = {
         }.items()
     },
 }
-_ELEMENTS = {dtype: element for element, dtype in _DTYPES.items()}
+_ELEMENTS = {dtype: element for element, dtype in DTYPES.items()}
 
 
 def view(array: object, *, for_writing: bool = False) -> NDArray[Any]:
     """The same memory, as NumPy sees it."""
     if not isinstance(array, np.ndarray | np.generic):
         element, bits = _native.borrow(array, for_writing)
-        return bits.view(_DTYPES[element])
+        return bits.view(DTYPES[element])
     if for_writing and not array.flags.writeable:
         raise TypeError("an array that the function writes is read-only")
     return np.asarray(array)
@@ -57,7 +57,7 @@ def to_native(array: NDArray[Any]) -> _native.Array:
 
 
 def to_numpy(array: _native.Array) -> NDArray[Any]:
-    return array.bits().view(_DTYPES[array.element])
+    return array.bits().view(DTYPES[array.element])
 
 
 def _converter(like: object) -> Callable[[_native.Array], Any]:
@@ -83,7 +83,7 @@ def _refuse_overlaps(
     """The device gets a copy of each array, and so would not see what is written to another."""
     for index, other in itertools.permutations(views, 2):
         if _is_written(parameters[index]) and np.shares_memory(views[index], views[other]):
-            raise _native.Error(
+            raise _native.ArgumentError(
                 f"cannot call @{function.name}: argument {index} is written, "
                 f"and overlaps argument {other}"
             )

@@ -21,7 +21,7 @@ class Function:
     def __init__(
         self, loaded: _native.Loaded, code_object: bytes, name: str, parameters: str
     ) -> None:
-        self._loaded, self._code_object, self._parameters = loaded, code_object, parameters
+        self._code_object, self._parameters = code_object, parameters
         self._native = _native.Function(loaded, name)
         self._call_on_device = self._native.call_on_device
         self.name = self._native.name
@@ -37,15 +37,21 @@ class Function:
 
         return _host.call(self._native, self.plan["arguments"], arguments)
 
-    def profile(self, *shapes: Sequence[int]) -> dict[str, Any]:
-        """As `ck-run --profile=json`, given the shape of each argument that has a dynamic size."""
+    def profile(self, *shapes: Sequence[int], scalars: Sequence[float] = ()) -> dict[str, Any]:
+        """As `ck-run --profile=json`, given the shape of each argument that has a dynamic size.
+
+        `scalars` are the values of the scalar arguments, which are otherwise random.
+        """
         texts = ["x".join(map(str, shape)) for shape in shapes]
         dynamic = [p for p in self.plan["arguments"] if str in map(type, p["shape"])]
         if len(texts) != len(dynamic):
             raise TypeError(
                 f"expected one shape for each of the {len(dynamic)} arguments with a dynamic size"
             )
-        report = self._loaded.profile(self._code_object, self.name, texts, self._parameters)
+        count = sum(p["kind"] == "scalar" for p in self.plan["arguments"])
+        if scalars and len(scalars) != count:
+            raise TypeError(f"expected one value for each of the {count} scalar arguments")
+        report = self._native.profile(self._code_object, texts, list(scalars), self._parameters)
         return dict(json.loads(report))
 
 
@@ -82,8 +88,8 @@ class Program:
     def __call__(self, *arguments: Any) -> Any:
         return self[""](*arguments)
 
-    def profile(self, *shapes: Sequence[int]) -> dict[str, Any]:
-        return self[""].profile(*shapes)
+    def profile(self, *shapes: Sequence[int], scalars: Sequence[float] = ()) -> dict[str, Any]:
+        return self[""].profile(*shapes, scalars=scalars)
 
     @functools.cached_property
     def assembly(self) -> str:

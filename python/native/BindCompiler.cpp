@@ -72,7 +72,9 @@ NB_MODULE(_native, module) { // NOLINT
   nb::set_leak_warnings(false);
   nb::exception<Failure> error(module, "Error");
   nb::exception<CompileFailure> compileError(module, "CompileError", error);
-  error.attr("__module__") = compileError.attr("__module__") = "ck_mlir";
+  nb::exception<ArgumentFailure> argumentError(module, "ArgumentError", error);
+  for (nb::handle type : std::initializer_list<nb::handle>{error, compileError, argumentError})
+    type.attr("__module__") = "ck_mlir";
   bindCompiler(module);
   bindRuntime(module);
 }

@@ -154,20 +154,6 @@ void synchronize(SharedDevice &shared) {
   check(shared.checks.takeFailures());
 }
 
-string profile(Loaded &loaded, const nb::bytes &file, const string &function,
-               std::vector<string> shapes, const string &parameters) {
-  RunOptions options = optionsFor(loaded.device.name, loaded.device.device->chipName().str());
-  options.function = {.name = function, .shapes = std::move(shapes)};
-  options.profile.format = ProfileOptions::Format::Json;
-  options.profile.parameters = parameters;
-  llvm::StringRef bytes = viewOf(file);
-  string report;
-  llvm::raw_string_ostream stream(report);
-  nb::gil_scoped_release unlocked;
-  check(runCodeObject(bytes, options, stream));
-  return report;
-}
-
 } // namespace
 
 void python::bindRuntime(nb::module_ &module) {
@@ -199,7 +185,6 @@ void python::bindRuntime(nb::module_ &module) {
           "plan",
           [](const Loaded &loaded) { return printPlan(*loaded.executable.codeObject.plan()); })
       .def("upload", upload)
-      .def("profile", profile)
       .def(
           "synchronize", [](Loaded &loaded) { synchronize(loaded.device); },
           nb::call_guard<nb::gil_scoped_release>());
@@ -214,5 +199,6 @@ void python::bindRuntime(nb::module_ &module) {
           nb::keep_alive<1, 2>())
       .def_prop_ro("name", [](const Function &function) { return function.plan.name; })
       .def("call_on_device", &Function::callOnDevice)
+      .def("profile", &Function::profile)
       .def("call_on_host", &Function::callOnHost);
 }

@@ -10,12 +10,15 @@
 
 namespace ck::python {
 
-/// `ck_mlir.Error`, and `ck_mlir.CompileError`.
+/// `ck_mlir.Error`, `ck_mlir.CompileError` and `ck_mlir.ArgumentError`.
 struct Failure : std::runtime_error {
   explicit Failure(const llvm::Twine &message)
       : runtime_error(llvm::json::fixUTF8(message.str())) {}
 };
 struct CompileFailure : Failure {
+  using Failure::Failure;
+};
+struct ArgumentFailure : Failure {
   using Failure::Failure;
 };
 

@@ -1,6 +1,7 @@
 #include "Function.h"
 
 #include "Errors.h"
+#include "Progress.h"
 
 #include "ck/Runtime/DeviceCall.h"
 #include "ck/Runtime/Placement.h"
@@ -21,6 +22,12 @@ static constexpr size_t mostCalls = 1024;
 /// MLIR's signless integers are Python's signed and unsigned ones alike.
 static bool isSame(ElementType a, ElementType b) {
   return a.bits == b.bits && a.semantics == b.semantics;
+}
+
+/// Whether each integer of type `word` can hold several elements of a type under a byte.
+static bool packs(ElementType word, ElementType element) {
+  return element.deviceBits() < 8 && !word.isFloat() && word.bits >= 8 &&
+         word.bits % element.bits == 0;
 }
 
 struct Function::Operands {
@@ -75,10 +82,22 @@ int64_t Function::scalarOf(size_t index, nb::handle value) {
 }
 
 void Function::addArray(Operands &operands, size_t index, nb::handle object) const {
-  auto checkType = [&](ElementType given) {
-    if (!isSame(given, types[index]))
+  auto addMemory = [&](ElementType given, ArrayRef<int64_t> shape, ArrayRef<int64_t> strides,
+                       DeviceAddress address) {
+    if (isSame(given, types[index]))
+      return operands.add(index, shape, strides, address);
+    if (!packs(given, types[index]) || shape.empty())
       throwTypeError(describe(index) + " was given " + given.name() +
                      "; a tensor on the device is not converted");
+    if (shape.back() != 1 && strides.back() != 1)
+      throw ArgumentFailure(describe(index) + " is packed in words that are not adjacent");
+    int64_t count = given.bits / types[index].bits;
+    llvm::SmallVector<int64_t> sizes(shape), steps(strides);
+    sizes.back() *= count;
+    for (int64_t &step : steps)
+      step *= count;
+    steps.back() = 1;
+    operands.add(index, sizes, steps, address);
   };
   auto refuseDevice = [&](const llvm::Twine &given) {
     throw Failure(describe(index) + " is on " + given + ", but the program runs on " +
@@ -88,9 +107,9 @@ void Function::addArray(Operands &operands, size_t index, nb::handle object) con
     auto *tensor = nb::inst_ptr<Tensor>(object);
     if (&tensor->owner != &loaded.device)
       refuseDevice(tensor->owner.name + " (" + tensor->owner.device->chipName() + ")");
-    checkType(tensor->layout.type);
     operands.ours.push_back(tensor);
-    return operands.add(index, tensor->layout.shape, tensor->layout.strides, tensor->address);
+    const BufferLayout &layout = tensor->layout;
+    return addMemory(layout.type, layout.shape, layout.strides, tensor->address);
   }
   // NumPy's arrays of the types of ml_dtypes have no DLPack form.
   if (!Exchange::of(object) && nb::hasattr(object, "__array_struct__")) {
@@ -107,18 +126,17 @@ void Function::addArray(Operands &operands, size_t index, nb::handle object) con
     refuseDevice("a device of DLPack's type " + llvm::Twine(kind));
   if (loaded.device.gpu != number)
     refuseDevice("hip:" + llvm::Twine(number));
-  checkType(elementOf(borrowed.tensor.dtype));
   operands.exchange = operands.exchange ? operands.exchange : borrowed.exchange;
-  operands.add(index, borrowed.shape(),
-               borrowed.strides().empty() ? ArrayRef(rowMajorStrides(borrowed.shape()))
-                                          : borrowed.strides(),
-               reinterpret_cast<uintptr_t>(borrowed.data()));
+  addMemory(elementOf(borrowed.tensor.dtype), borrowed.shape(),
+            borrowed.strides().empty() ? ArrayRef(rowMajorStrides(borrowed.shape()))
+                                       : borrowed.strides(),
+            reinterpret_cast<uintptr_t>(borrowed.data()));
   if (!borrowed.exchange)
     operands.imported.push_back(std::move(borrowed.imported));
 }
 
 Call Function::bindAnew(std::vector<ArgumentValues> values) const {
-  Call call = check(bindCall(plan, std::move(values)));
+  Call call = check<ArgumentFailure>(bindCall(plan, std::move(values)));
   if (!loaded.device.gpu)
     check(checkSimulatedWork(call, {}));
   return call;
@@ -186,7 +204,8 @@ nb::object Function::callOnDevice(const nb::tuple &arguments) {
   Workspace &workspace = graph ? graph->workspace : workspaces[context.stream];
   operands.addresses.push_back(workspace.prepare(*call, context));
   auto addressOf = [&](size_t buffer) { return operands.addresses[buffer]; };
-  check(checkPlacement(plan, ArrayRef(call->buffers).take_front(types.size()), addressOf));
+  check<ArgumentFailure>(
+      checkPlacement(plan, ArrayRef(call->buffers).take_front(types.size()), addressOf));
   if (graph)
     graph->keep(workspace.tensor());
   for (Tensor *tensor : operands.ours) {
@@ -200,10 +219,11 @@ nb::object Function::callOnDevice(const nb::tuple &arguments) {
   if (context.stream && !operands.imported.empty())
     check(loaded.device.hip->waitForStream(nullptr));
 
+  Progress progress(call->launches.size());
   if (llvm::Error error = enqueue(*loaded.executable.module, call->launches, addressOf,
                                   context.stream, checks ? checks->address() : 0)) {
     workspace.forgetCounters();
-    check(preferFailedCheck(std::move(error), checks.get()));
+    check(progress.finish(preferFailedCheck(std::move(error), checks.get())));
   }
   if (results.size() < 2)
     return results.empty() ? nb::none() : results[0];
@@ -236,10 +256,32 @@ std::vector<Array> Function::callOnHost(const nb::list &arguments) {
   nb::gil_scoped_release unlocked;
   auto staged =
       check(DeviceCall::create(*loaded.device.device, *loaded.executable.module, call, inputs));
-  check(staged->run());
+  Progress progress(call.launches.size());
+  check(progress.finish(staged->run()));
   std::vector<Array> outputs;
   outputs.reserve(call.outputs.size());
   for (size_t buffer : call.outputs)
     outputs.push_back(check(staged->read(buffer)));
   return outputs;
+}
+
+std::string Function::profile(const nb::bytes &file, std::vector<std::string> shapes,
+                              const nb::list &scalars, const std::string &parameters) {
+  RunOptions options{.function = {.name = plan.name, .shapes = std::move(shapes)},
+                     .expectedChip = loaded.device.device->chipName().str(),
+                     .device = loaded.device.gpu ? RunOptions::DeviceKind::Hip
+                                                 : RunOptions::DeviceKind::Simulator,
+                     .gpu = loaded.device.gpu};
+  std::vector<int64_t> &bits = options.function.scalars;
+  for (auto [index, parameter] : llvm::enumerate(plan.arguments))
+    if (parameter.kind == Parameter::Kind::Scalar && bits.size() < scalars.size())
+      bits.push_back(scalarOf(index, scalars[bits.size()]));
+  options.profile.format = ProfileOptions::Format::Json;
+  options.profile.parameters = parameters;
+  llvm::StringRef bytes(file.c_str(), file.size());
+  std::string report;
+  llvm::raw_string_ostream stream(report);
+  nb::gil_scoped_release unlocked;
+  check(runCodeObject(bytes, options, stream));
+  return report;
 }

@@ -28,6 +28,10 @@ public:
   /// that were written.
   std::vector<Array> callOnHost(const nb::list &arguments);
 
+  /// As `ck-run --profile=json`. `file` is the code object.
+  std::string profile(const nb::bytes &file, std::vector<std::string> shapes,
+                      const nb::list &scalars, const std::string &parameters);
+
   const FunctionPlan &plan;
 
 private:

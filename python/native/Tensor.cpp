@@ -1,6 +1,7 @@
 #include "Tensor.h"
 
 #include "Errors.h"
+#include "Progress.h"
 
 using namespace ck;
 using namespace ck::python;
@@ -26,7 +27,8 @@ SharedDevice &SharedDevice::of(OpenedDevice opened) {
     shared.hip = opened.gpu;
     if (opened.gpu)
       shared.gpu = opened.gpu->ordinal();
-    shared.device = opened.gpu ? std::move(opened.device) : check(createSimulator(*opened.chip));
+    shared.device = opened.gpu ? std::move(opened.device)
+                               : check(createSimulator(*opened.chip, {.watcher = Progress::watch}));
   }
   return shared;
 }

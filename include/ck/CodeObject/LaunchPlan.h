@@ -122,6 +122,8 @@ struct Launch {
   Expr operations;
   std::string operationType;
   Expr bytes;
+  /// The line of the source on which the kernel's main op stands; zero if it has none.
+  int64_t line = 0;
 
   bool operator==(const Launch &) const = default;
 };

@@ -20,6 +20,8 @@ struct FunctionOptions {
   std::vector<std::string> outputs;
   /// For random inputs: a shape, such as "128x64", per argument that has a dynamic size.
   std::vector<std::string> shapes;
+  /// If not empty, the bits of each scalar argument that would otherwise be random.
+  std::vector<int64_t> scalars;
   /// What random integers keep to, if not to the ranges of the function's plan.
   std::optional<std::vector<ArgumentRange>> ranges;
   uint64_t seed = 0;

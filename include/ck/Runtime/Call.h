@@ -47,6 +47,8 @@ struct CallLaunch {
   int64_t operations = 0;
   std::string operationType;
   int64_t bytes = 0;
+  /// As in `Launch`.
+  int64_t line = 0;
 };
 
 struct Call {

@@ -6,7 +6,15 @@
 #include "ck/Runtime/Device.h"
 #include "ck/Target/Chip.h"
 
+#include <functional>
+
 namespace ck {
+
+struct LaunchProgress {
+  bool isStart = false;
+  /// In workgroups.
+  uint64_t finished = 0, total = 0;
+};
 
 struct SimulatorOptions {
   /// Whether to look for the faults that hardware shows only sometimes: missing waits, races and
@@ -25,6 +33,9 @@ struct SimulatorOptions {
   /// When not zero, only this many workgroups run: the last of each grid. Memory is committed
   /// page by page as it is touched, so this reaches the far end of a huge buffer cheaply.
   uint64_t lastWorkgroups = 0;
+  /// It is called on the launching thread, as a launch starts and then many times a second. An
+  /// error stops the launch.
+  std::function<llvm::Error(const LaunchProgress &)> watcher;
 };
 
 /// A launch on this device finishes before it returns, and its error describes the first fault.

@@ -1,11 +1,52 @@
-"""A convolution's gradients as convolutions. torch-mlir's own are invalid for many parameters."""
+"""Transposed convolutions and a convolution's gradients, as plain convolutions."""
 
 from collections.abc import Callable, Sequence
 
 import torch
 from torch import Tensor
 
+from ck_mlir.torch._decompositions.table import aten, decomposition
 
+
+def _for_each_dimension(x: Tensor, *lists: Sequence[int]) -> list[list[int]]:
+    """PyTorch takes one number for all of an image's dimensions."""
+    return [list(each) * ((x.dim() - 2) // len(each)) for each in lists]
+
+
+@decomposition(aten.convolution.default)
+def convolution(
+    x: Tensor,
+    weight: Tensor,
+    bias: Tensor | None,
+    stride: Sequence[int],
+    padding: Sequence[int],
+    dilation: Sequence[int],
+    transposed: bool,
+    output_padding: Sequence[int],
+    groups: int,
+) -> Tensor:
+    rank = x.dim() - 2
+    convolve: Callable[..., Tensor] = aten.convolution
+    stride, padding, dilation = _for_each_dimension(x, stride, padding, dilation)
+    zeros = [0] * rank
+    if not transposed:
+        return convolve(x, weight, bias, stride, padding, dilation, False, zeros, groups)
+    # The input is dilated with zeros, and the filters are flipped.
+    (output_padding,) = _for_each_dimension(x, output_padding)
+    widths: list[int] = []
+    for dim, (s, p, d, more) in enumerate(
+        zip(stride, padding, dilation, output_padding, strict=True), 2
+    ):
+        margin = (weight.size(dim) - 1) * d - p
+        widths = [margin, margin + more, *widths]
+        sizes = [*x.shape[:dim], (x.size(dim) - 1) * s + 1, *x.shape[dim + 1 :]]
+        x = torch.slice_scatter(x.new_zeros(sizes), x, dim, step=s)
+    filters = torch.unflatten(weight, 0, (groups, -1)).transpose(1, 2).flatten(0, 1)
+    x, filters = torch.constant_pad_nd(x, widths), filters.flip(list(range(2, 2 + rank)))
+    return convolve(x, filters, bias, [1] * rank, zeros, dilation, False, zeros, groups)
+
+
+@decomposition(aten.convolution_backward.default)
 def convolution_backward(
     gradient: Tensor,
     x: Tensor,
@@ -20,8 +61,8 @@ def convolution_backward(
     wanted: Sequence[bool],
 ) -> tuple[Tensor | None, ...]:
     rank = x.dim() - 2
-    stride, padding, dilation = (list(v) * (rank // len(v)) for v in (stride, padding, dilation))
-    convolve: Callable[..., Tensor] = torch.ops.aten.convolution
+    stride, padding, dilation = _for_each_dimension(x, stride, padding, dilation)
+    convolve: Callable[..., Tensor] = aten.convolution
     zeros = [0] * rank
     image, result = (gradient, x) if transposed else (x, gradient)
     # The pixels of the image, and of its padding at the end, that some window covers.

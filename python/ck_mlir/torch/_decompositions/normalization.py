@@ -1,11 +1,24 @@
-"""Group normalisation in the ops that the compiler fuses into one kernel."""
+"""Variances and group normalisation, in the ops that the compiler fuses into one kernel."""
 
+import math
 from collections.abc import Sequence
 
 import torch
 from torch import Tensor
 
+from ck_mlir.torch._decompositions.table import aten, decomposition, prims
 
+
+@decomposition(prims.var)
+def variance(x: Tensor, dims: Sequence[int] | None, correction: float | None = 1) -> Tensor:
+    dims = list(dims or range(x.dim()))
+    centred = x - x.mean(dims, keepdim=True)
+    count = math.prod(x.size(dim) for dim in dims) - (1 if correction is None else correction)
+    result: Tensor = (centred * centred).sum(dims) / torch.sym_max(count, 0)  # type: ignore[no-untyped-call]
+    return result
+
+
+@decomposition(aten.native_group_norm.default)
 def group_norm(
     x: Tensor,
     weight: Tensor | None,
@@ -34,6 +47,7 @@ def group_norm(
     )
 
 
+@decomposition(aten.native_group_norm_backward.default)
 def group_norm_backward(
     gradient: Tensor,
     x: Tensor,

@@ -1,0 +1,1 @@
+"""Writes a function in linalg, as text. It knows nothing of PyTorch's ops."""

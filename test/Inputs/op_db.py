@@ -1,0 +1,279 @@
+"""op_db.py [options] [NAME...]: PyTorch's own operator tests, through torch.compile, beside eager.
+
+A sample is run as it is, with its gradients, and again with edge values in its first tensor. A
+result is right if it is close to eager's, or no further than eager's from the result in f64. It
+prints each wrong result and each crash, and then how many samples ran wholly in our kernels.
+"""
+
+import argparse
+import json
+import logging
+import math
+import multiprocessing
+import multiprocessing.connection
+import random
+import sys
+import warnings
+import zlib
+from collections import Counter
+
+import torch
+from torch.testing._internal.common_methods_invocations import op_db
+from torch.utils import _pytree as pytree
+from torch.utils._python_dispatch import TorchDispatchMode
+
+import ck_mlir.torch
+
+TOLERANCES = {torch.float32: 1e-4, torch.float16: 4e-3, torch.bfloat16: 3e-2}
+EDGES = [math.nan, math.inf, -math.inf, 0.0, -0.0, 1.0, -1.0, 0.5, 2.5, 6e4, -6e4, 1e-4, 100.0]
+#: Their results are not defined by their inputs.
+UNDEFINED = "empty empty_like empty_permuted empty_strided new_empty new_empty_strided".split()
+
+
+class Ops(TorchDispatchMode):
+    """The ops that eager runs."""
+
+    def __init__(self):
+        super().__init__()
+        self.tags = set()
+
+    def __torch_dispatch__(self, op, types, args=(), kwargs=None):
+        self.tags.update(op.tags)
+        return op(*args, **(kwargs or {}))
+
+
+def is_core(op):
+    packet = getattr(torch.ops.aten, op.aten_name or op.name.rpartition(".")[2], None)
+    overloads = packet.overloads() if hasattr(packet, "overloads") else []
+    return any(torch.Tag.core in getattr(packet, name).tags for name in overloads)
+
+
+def is_float(x):
+    return isinstance(x, torch.Tensor) and x.is_floating_point() and x.layout == torch.strided
+
+
+def with_edges(leaves, rng):
+    """Half of the first tensor's elements become edge values, and a few of any other's."""
+    changed, share = [], 0.5
+    for x in leaves:
+        if is_float(x) and x.is_contiguous():
+            x = x.detach().clone()
+            for place in range(min(x.numel(), 64)):
+                if rng.random() < share:
+                    x.view(-1)[rng.randrange(x.numel()) if x.numel() > 64 else place] = rng.choice(
+                        EDGES
+                    )
+            share = 0.1
+        changed.append(x)
+    return changed
+
+
+def copy_of(x, dtype=None):
+    """With the same strides and offset, in the whole of its storage."""
+    if not isinstance(x, torch.Tensor) or x.layout != torch.strided or x.is_conj():
+        return x
+    whole = torch.empty(0, dtype=x.dtype).set_(x.untyped_storage().clone())
+    whole = whole.to(dtype) if dtype and is_float(x) else whole
+    own = whole.as_strided(x.shape, x.stride(), x.storage_offset())
+    return own.detach().requires_grad_(x.requires_grad)
+
+
+def outcome(function, leaves, dtype=None):
+    """The results, the inputs afterwards, and their gradients."""
+    inputs = [copy_of(x, dtype) for x in leaves]
+    torch.manual_seed(0)
+    results = pytree.tree_leaves(function(*[x for x in inputs if isinstance(x, torch.Tensor)]))
+    ends = [x for x in results if is_float(x) and x.requires_grad]
+    starts = [x for x in inputs if is_float(x) and x.requires_grad]
+    gradients = []
+    if ends and starts:
+        seeds = [
+            (torch.arange(x.numel()) * 7 % 9 / 4 - 0.75).view(x.shape).to(x.dtype) for x in ends
+        ]
+        gradients = torch.autograd.grad(ends, starts, seeds, materialize_grads=True)
+    return results, [x for x in inputs if isinstance(x, torch.Tensor)] + list(gradients)
+
+
+def difference(ours, eager, exact, tolerance):
+    """Why `ours` is wrong, if it is."""
+    if not isinstance(eager, torch.Tensor):
+        return None if ours == eager or ours != ours else f"{ours} for {eager}"
+    if (ours.shape, ours.dtype) != (eager.shape, eager.dtype):
+        return f"{ours.dtype}{list(ours.shape)} for {eager.dtype}{list(eager.shape)}"
+    if eager.numel() == 0 or eager.layout != torch.strided:
+        return None
+    wide = torch.complex128 if eager.is_complex() else torch.float64
+    got, wanted = ours.detach().to(wide), eager.detach().to(wide)
+    tolerance = max(tolerance, TOLERANCES.get(eager.dtype, 0))
+    scale = wanted[wanted.isfinite()].abs().median().nan_to_num().item()
+    close = dict(rtol=tolerance, atol=tolerance * max(scale, 0.1), equal_nan=True)
+    is_inexact = eager.is_floating_point() or eager.is_complex()
+    is_right = torch.isclose(got, wanted, **close) if is_inexact else ours == eager
+    if not is_right.all() and (truth := exact()) is not None and truth.shape == eager.shape:
+        truth = truth.detach().to(wide)
+        is_right |= torch.isclose(got, truth.to(eager.dtype).to(wide), **close)
+        errors = (wanted - truth).abs()
+        if is_inexact and errors.isfinite().any():
+            is_right |= (got - truth).abs() <= 2 * errors[errors.isfinite()].max()
+    if is_right.all():
+        return None
+    place = tuple((~is_right).nonzero()[0].tolist())
+    return f"{got[place].item()} for {wanted[place].item()} at {list(place)} of {list(eager.shape)}"
+
+
+def check(op, dtype, leaves, structure, options):
+    """Gives what is wrong, and the fallbacks. None if eager or PyTorch's tracing does not take it."""
+
+    def function(*tensors):
+        given = list(tensors)[::-1]
+        filled = [given.pop() if isinstance(x, torch.Tensor) else x for x in leaves]
+        first, args, kwargs = pytree.tree_unflatten(filled, structure)
+        return op.op(first, *args, **kwargs)
+
+    def exact(group, position):
+        try:
+            return outcome(function, leaves, torch.float64)[group][position]
+        except Exception:
+            return None
+
+    def compiled(backend, **more):
+        torch._dynamo.reset()
+        return torch.compile(function, backend=backend, dynamic=options.dynamic, **more)
+
+    try:
+        with Ops() as seen:
+            eager = outcome(function, leaves)
+    except Exception:
+        return None
+    try:
+        with ck_mlir.torch.report() as report:
+            ours = outcome(compiled("ck_mlir", options={"target": options.target}), leaves)
+    except Exception as error:
+        try:
+            outcome(compiled("aot_eager"), leaves)
+        except Exception:
+            return None
+        return f"{type(error).__name__}: {' '.join(str(error).split())[:300]}", {}
+    fallbacks = report.reasons if report.compilations else {"no graph": ""}
+    is_defined = op.name not in UNDEFINED and torch.Tag.nondeterministic_seeded not in seen.tags
+    for group in (0, 1) if is_defined else ():
+        for position, pair in enumerate(zip(ours[group], eager[group], strict=True)):
+            wrong = difference(
+                *pair, lambda g=group, p=position: exact(g, p), TOLERANCES.get(dtype, 0)
+            )
+            if wrong:
+                return f"{('result', 'input or gradient')[group]} {position}: {wrong}", fallbacks
+    return "", fallbacks
+
+
+def run_op(op, options, send):
+    for dtype in options.types:
+        if dtype not in op.supported_dtypes("cpu"):
+            continue
+        rng = random.Random(zlib.crc32(f"{op.full_name} {dtype} {options.seed}".encode()))
+        has_gradient = op.supports_autograd and dtype in op.supported_backward_dtypes("cpu")
+        samples = list(enumerate(op.sample_inputs("cpu", dtype, requires_grad=has_gradient)))
+        for number, sample in sorted(
+            rng.sample(samples, min(options.samples, len(samples))), key=lambda x: x[0]
+        ):
+            leaves, structure = pytree.tree_flatten((sample.input, sample.args, sample.kwargs))
+            name = f"{op.full_name} {str(dtype)[6:]} {number}"
+            cases = {name: leaves}
+            if dtype.is_floating_point:
+                cases[f"{name} edges"] = with_edges(leaves, random.Random(name))
+            for case, inputs in cases.items():
+                send({"started": case})
+                found = check(op, dtype, inputs, structure, options)
+                if found:
+                    send(
+                        {
+                            "case": case,
+                            "core": is_core(op),
+                            "wrong": found[0],
+                            "fallbacks": found[1],
+                        }
+                    )
+
+
+def run_all(ops, options):
+    """Each worker runs ops until one crashes it."""
+
+    def work(pipe):
+        while (index := pipe.recv()) is not None:
+            run_op(ops[index], options, pipe.send)
+            pipe.send({})
+
+    def start():
+        pipe, theirs = multiprocessing.Pipe()
+        multiprocessing.get_context("fork").Process(
+            target=work, args=(theirs,), daemon=True
+        ).start()
+        theirs.close()
+        give(pipe)
+
+    def give(pipe):
+        pipe.send(waiting[0] if waiting else None)
+        if waiting:
+            running[pipe] = ops[waiting.pop(0)].full_name
+        else:
+            running.pop(pipe, None)
+
+    waiting, running = list(range(len(ops))), {}
+    for _ in range(options.jobs):
+        start()
+    while running:
+        for pipe in multiprocessing.connection.wait(running):
+            try:
+                message = pipe.recv()
+            except EOFError:
+                yield {"case": running.pop(pipe), "core": False, "wrong": "crash", "fallbacks": {}}
+                start()
+                continue
+            if "started" in message:
+                running[pipe] = message["started"]
+            elif message:
+                yield message
+            else:
+                give(pipe)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", help="by default, all ops")
+    parser.add_argument("--core", action="store_true", help="only the ops of Core ATen")
+    parser.add_argument("--every", type=int, default=1, help="only one op in so many")
+    parser.add_argument("--samples", type=int, default=1000, help="the most for each op and type")
+    parser.add_argument("--types", default="float32,float16,bfloat16")
+    parser.add_argument("--dynamic", action="store_true", help="with symbolic sizes")
+    parser.add_argument("--target", default="gfx942")
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--jobs", type=int, default=1)
+    parser.add_argument(
+        "--log", type=argparse.FileType("w", 1), help="a line of JSON for each sample"
+    )
+    options = parser.parse_args()
+    options.types = [getattr(torch, name) for name in options.types.split(",")]
+    warnings.simplefilter("ignore")
+    logging.disable(logging.ERROR)
+    torch.set_num_threads(1)
+
+    ops = [op for op in op_db if not options.names or op.full_name in options.names]
+    ops = [op for op in ops if is_core(op) or not options.core]
+    counts = Counter()
+    for result in run_all(ops[options.seed % options.every :: options.every], options):
+        if options.log:
+            print(json.dumps(result), file=options.log)
+        if result["wrong"]:
+            print(f"{result['case']}: {result['wrong']}", flush=True)
+        is_ours = not result["fallbacks"] and not result["wrong"]
+        counts.update(all=1, wrong=bool(result["wrong"]), ours=is_ours)
+        counts.update(core=result["core"], core_ours=result["core"] and is_ours)
+    print(
+        f"{counts['all']} samples, {counts['wrong']} wrong, {counts['ours']} wholly in our kernels"
+    )
+    print(f"Core ATen: {counts['core_ours'] / max(counts['core'], 1):.1%} of {counts['core']}")
+    return bool(counts["wrong"])
+
+
+if __name__ == "__main__":
+    sys.exit(main())
