@@ -7,11 +7,14 @@
 #include "Neighbours.h"
 
 #include "ck/Dialect/Explain.h"
+#include "ck/Dialect/Fingerprint.h"
 #include "ck/Dialect/Passes.h"
 #include "ck/Tuning/TunableKernel.h"
 
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
+
+#include <map>
 
 namespace ck {
 #define GEN_PASS_DEF_FUSEKERNELS
@@ -44,7 +47,14 @@ public:
 
 private:
   /// Infinite if no config fits.
-  double microsecondsOf(FusionOp op) const {
+  double microsecondsOf(FusionOp op) {
+    auto [known, isNew] = predictions.try_emplace(Fingerprint(op).key());
+    if (isNew)
+      known->second = predict(op);
+    return known->second;
+  }
+
+  double predict(FusionOp op) const {
     Config request = op.isProduct() ? shared : Config();
     request.merge(configOf(op));
     llvm::Expected<std::vector<Candidate>> ranked = TunableKernel::of(op, chip)->rank(request, 1);
@@ -55,7 +65,7 @@ private:
   }
 
   /// Gives the kernel that now does the work of `second`.
-  FusionOp fuseIfFaster(FusionOp first, FusionOp second, Fuse fuse) const {
+  FusionOp fuseIfFaster(FusionOp first, FusionOp second, Fuse fuse) {
     Config given = configOf(first), other = configOf(second);
     bool areFree =
         leavesFree(given) && leavesFree(other) &&
@@ -87,6 +97,7 @@ private:
 
   const Chip &chip;
   const Config &shared;
+  std::map<Fingerprint::Key, double> predictions;
 };
 
 struct FuseKernels : ck::impl::FuseKernelsBase<FuseKernels> {
@@ -100,6 +111,7 @@ struct FuseKernels : ck::impl::FuseKernelsBase<FuseKernels> {
     Config shared;
     if (llvm::errorToBool(shared.parse(config)) || !leavesFree(shared))
       return;
+    Fuser fuser(*chip, shared);
     for (auto function : getOperation().getOps<func::FuncOp>()) {
       // A norm joins only once all the products that read it are one kernel.
       auto pairs = [](FusionOp a, FusionOp b) { return listOf(fusePair(a, b)); };
@@ -107,7 +119,7 @@ struct FuseKernels : ck::impl::FuseKernelsBase<FuseKernels> {
       auto columns = [&](FusionOp a, FusionOp b) { return fuseColumnSums(a, b, *chip); };
       for (Fuse fuse : {Fuse(pairs), Fuse(norms), Fuse(columns)})
         for (Block &block : function.getBody())
-          Fuser(*chip, shared).run(block, fuse);
+          fuser.run(block, fuse);
       eraseDeadOps(function);
     }
   }

@@ -1,4 +1,4 @@
-#include "ck/CodeObject/LaunchPlan.h"
+#include "ck/Dialect/Fingerprint.h"
 #include "ck/Dialect/Passes.h"
 
 namespace ck {
@@ -61,15 +61,7 @@ struct ShareKernels : ck::impl::ShareKernelsBase<ShareKernels> {
             name && launch.getKernelModuleName() == module.getNameAttr())
           launch.setKernelAttr(SymbolRefAttr::get(module.getNameAttr(), SymbolRefAttr::get(name)));
       });
-    auto planned = host->getAttrOfType<LaunchPlanAttr>(launchPlanAttrName);
-    if (!planned)
-      return;
-    LaunchPlan plan = planned.getValue();
-    for (FunctionPlan &function : plan.functions)
-      for (Launch &launch : function.launches)
-        if (StringAttr name = kernels.lookup(StringAttr::get(&getContext(), launch.kernel)))
-          launch.kernel = name.str();
-    host->setAttr(launchPlanAttrName, LaunchPlanAttr::get(&getContext(), plan));
+    renameKernelsInPlan(host, kernels);
   }
 };
 

@@ -5,10 +5,14 @@
 
 #include "ck/Dialect/Explain.h"
 #include "ck/Dialect/Fallback.h"
+#include "ck/Dialect/Fingerprint.h"
 #include "ck/Dialect/Passes.h"
 #include "ck/Tuning/SavedConfigs.h"
 
+#include "mlir/IR/IRMapping.h"
 #include "llvm/Support/DebugLog.h"
+
+#include <map>
 
 #define DEBUG_TYPE "ck-choose"
 
@@ -23,6 +27,27 @@ using Key = Config::Key;
 using SharedKeys = TunableKernel::SharedKeys;
 
 namespace {
+
+/// What was chosen for a kernel, which holds for any that is equal to it.
+struct Choice {
+  /// Those of the kernel's fingerprint.
+  SmallVector<Value, 0> values;
+  /// The condition of each variant, and its config.
+  SmallVector<std::pair<Value, Config>, 0> variants;
+  Config config;
+  /// Each follows the kernel's name.
+  SmallVector<std::string, 0> explanations;
+};
+
+/// Computes `value` again, from the values that `mapping` gives for its sources.
+Value copyScalar(OpBuilder &builder, Value value, IRMapping &mapping) {
+  if (!mapping.contains(value) && value.getDefiningOp()) {
+    for (Value operand : value.getDefiningOp()->getOperands())
+      copyScalar(builder, operand, mapping);
+    builder.clone(*value.getDefiningOp(), mapping);
+  }
+  return mapping.lookupOrDefault(value);
+}
 
 class Chooser {
 public:
@@ -47,11 +72,29 @@ public:
         addVariant(variant.condition(builder), *other);
     }
     setConfig(op, *config);
+    choice.config = *config;
     return success();
   }
 
+  /// `values` are those of this kernel's fingerprint.
+  void repeat(const Choice &earlier, ArrayRef<Value> values) {
+    IRMapping mapping;
+    mapping.map(earlier.values, values);
+    for (const auto &[condition, config] : earlier.variants)
+      addVariant(copyScalar(builder, condition, mapping), config);
+    setConfig(op, earlier.config);
+    for (const std::string &text : earlier.explanations)
+      explainChoice(text);
+  }
+
+  Choice choice;
+
 private:
-  StringRef name() const { return op->getAttrOfType<StringAttr>("name"); }
+  void explainChoice(const std::string &text) {
+    explain(op->getLoc(), "config",
+            "kernel '" + op->getAttrOfType<StringAttr>("name").getValue() + "' " + text);
+    choice.explanations.push_back(text);
+  }
 
   LogicalResult formRequest(const Config &shared, bool isBesideGemms) {
     FailureOr<Config> own = requestFor(op, kernel, {});
@@ -79,7 +122,7 @@ private:
       request = all;
       binding = isBesideGemms ? binding : all;
     } else if (isBesideGemms) {
-      explain(op->getLoc(), "config", "kernel '" + name() + "' cannot take " + shared.str());
+      explainChoice("cannot take " + shared.str());
     } else {
       warnOfFallback(op, shared.str(), "its default config");
     }
@@ -117,7 +160,7 @@ private:
     if (config.spareRegisters > 0)
       config.mark({Key::SpareRegisters});
 
-    std::string text = llvm::formatv("kernel '{0}' takes {1}{2}", name(), config.str(), when.str());
+    std::string text = llvm::formatv("takes {0}{1}", config.str(), when.str());
     if (prediction.resident > 0)
       text += llvm::formatv("\n  The cost model finds nothing faster for {0}: {1:f1} us, paced by "
                             "{2}, with about {3} VGPRs, "
@@ -125,7 +168,7 @@ private:
                             StringRef(likely.problemKey()).split(' ').first,
                             prediction.microseconds, prediction.limit, prediction.registers,
                             prediction.ldsBytes, prediction.resident, chip.wgpName());
-    explain(op->getLoc(), "config", text);
+    explainChoice(text);
     return config;
   }
 
@@ -154,6 +197,7 @@ private:
 
   /// Runs `config` where `condition` holds. Later variants, and the op itself, get what is left.
   void addVariant(Value condition, const Config &config) {
+    choice.variants.emplace_back(condition, config);
     auto branch = scf::IfOp::create(builder, condition, /*withElseRegion=*/true);
     builder.setInsertionPoint(branch.thenYield());
     setConfig(builder.clone(*op), config);
@@ -205,9 +249,19 @@ struct Choose : ck::impl::ChooseBase<Choose> {
     warnOfUnusedKeys(module, kernels, shared);
     bool hasGemms =
         llvm::any_of(opsUnder<FusionOp>(module), [](FusionOp op) { return op.isProduct(); });
-    for (const auto &[op, kernel] : kernels)
-      if (failed(Chooser(op, *kernel, *chip).run(shared, hasGemms)))
+    std::map<Fingerprint::Key, Choice> choices;
+    for (const auto &[op, kernel] : kernels) {
+      Fingerprint fingerprint(op);
+      Chooser chooser(op, *kernel, *chip);
+      if (auto earlier = choices.find(fingerprint.key()); earlier != choices.end()) {
+        chooser.repeat(earlier->second, fingerprint.values());
+        continue;
+      }
+      if (failed(chooser.run(shared, hasGemms)))
         return signalPassFailure();
+      llvm::append_range(chooser.choice.values, fingerprint.values());
+      choices[fingerprint.key()] = std::move(chooser.choice);
+    }
   }
 };
 

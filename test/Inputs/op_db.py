@@ -6,6 +6,7 @@ prints each wrong result and each crash, and then how many samples ran wholly in
 """
 
 import argparse
+import gc
 import json
 import logging
 import math
@@ -14,8 +15,8 @@ import multiprocessing.connection
 import random
 import sys
 import warnings
-import zlib
 from collections import Counter
+from functools import partial
 
 import torch
 from torch.testing._internal.common_methods_invocations import op_db
@@ -28,6 +29,8 @@ TOLERANCES = {torch.float32: 1e-4, torch.float16: 4e-3, torch.bfloat16: 3e-2}
 EDGES = [math.nan, math.inf, -math.inf, 0.0, -0.0, 1.0, -1.0, 0.5, 2.5, 6e4, -6e4, 1e-4, 100.0]
 #: Their results are not defined by their inputs.
 UNDEFINED = "empty empty_like empty_permuted empty_strided new_empty new_empty_strided".split()
+#: Edge values repeat, and these ops do not say which of several equal elements they pick.
+ONLY_FIRST_AT_EDGES = "topk kthvalue median nanmedian mode".split()
 
 
 class Ops(TorchDispatchMode):
@@ -56,13 +59,10 @@ def with_edges(leaves, rng):
     """Half of the first tensor's elements become edge values, and a few of any other's."""
     changed, share = [], 0.5
     for x in leaves:
-        if is_float(x) and x.is_contiguous():
-            x = x.detach().clone()
-            for place in range(min(x.numel(), 64)):
-                if rng.random() < share:
-                    x.view(-1)[rng.randrange(x.numel()) if x.numel() > 64 else place] = rng.choice(
-                        EDGES
-                    )
+        if is_float(x) and x.numel() > 0:
+            x = copy_of(x)
+            for _ in range(math.ceil(share * min(x.numel(), 64) - rng.random() / 2)):
+                x.data[tuple(map(rng.randrange, x.shape))] = rng.choice(EDGES)
             share = 0.1
         changed.append(x)
     return changed
@@ -82,7 +82,7 @@ def outcome(function, leaves, dtype=None):
     """The results, the inputs afterwards, and their gradients."""
     inputs = [copy_of(x, dtype) for x in leaves]
     torch.manual_seed(0)
-    results = pytree.tree_leaves(function(*[x for x in inputs if isinstance(x, torch.Tensor)]))
+    results = function(*[x for x in inputs if isinstance(x, torch.Tensor)])
     ends = [x for x in results if is_float(x) and x.requires_grad]
     starts = [x for x in inputs if is_float(x) and x.requires_grad]
     gradients = []
@@ -96,8 +96,6 @@ def outcome(function, leaves, dtype=None):
 
 def difference(ours, eager, exact, tolerance):
     """Why `ours` is wrong, if it is."""
-    if not isinstance(eager, torch.Tensor):
-        return None if ours == eager or ours != ours else f"{ours} for {eager}"
     if (ours.shape, ours.dtype) != (eager.shape, eager.dtype):
         return f"{ours.dtype}{list(ours.shape)} for {eager.dtype}{list(eager.shape)}"
     if eager.numel() == 0 or eager.layout != torch.strided:
@@ -106,7 +104,7 @@ def difference(ours, eager, exact, tolerance):
     got, wanted = ours.detach().to(wide), eager.detach().to(wide)
     tolerance = max(tolerance, TOLERANCES.get(eager.dtype, 0))
     scale = wanted[wanted.isfinite()].abs().median().nan_to_num().item()
-    close = dict(rtol=tolerance, atol=tolerance * max(scale, 0.1), equal_nan=True)
+    close = {"rtol": tolerance, "atol": tolerance * max(scale, 0.1), "equal_nan": True}
     is_inexact = eager.is_floating_point() or eager.is_complex()
     is_right = torch.isclose(got, wanted, **close) if is_inexact else ours == eager
     if not is_right.all() and (truth := exact()) is not None and truth.shape == eager.shape:
@@ -121,78 +119,101 @@ def difference(ours, eager, exact, tolerance):
     return f"{got[place].item()} for {wanted[place].item()} at {list(place)} of {list(eager.shape)}"
 
 
-def check(op, dtype, leaves, structure, options):
-    """Gives what is wrong, and the fallbacks. None if eager or PyTorch's tracing does not take it."""
+class Sample:
+    """It is compiled once, for its own values and for the edge values."""
 
-    def function(*tensors):
+    def __init__(self, op, sample, options):
+        self.op, self.options = op, options
+        self.leaves, self.structure = pytree.tree_flatten((sample.input, sample.args, sample.kwargs))
+        self.compiled = {}
+
+    def function(self, *tensors):
         given = list(tensors)[::-1]
-        filled = [given.pop() if isinstance(x, torch.Tensor) else x for x in leaves]
-        first, args, kwargs = pytree.tree_unflatten(filled, structure)
-        return op.op(first, *args, **kwargs)
+        filled = [given.pop() if isinstance(x, torch.Tensor) else x for x in self.leaves]
+        first, args, kwargs = pytree.tree_unflatten(filled, self.structure)
+        results = pytree.tree_leaves(self.op.op(first, *args, **kwargs))
+        return [x for x in results if isinstance(x, torch.Tensor)]
 
-    def exact(group, position):
+    def compile(self, backend, tensors):
+        """Dynamo would take most of the time, so it runs only to make sizes symbolic."""
+
+        def function(*tensors):
+            return self.function(*tensors)
+
+        if self.options.dynamic:
+            torch._dynamo.reset()
+            whole = torch.compiler.allow_in_graph(function)
+            return torch.compile(lambda *x: whole(*x), backend=backend, dynamic=True, fullgraph=True)
+        graph = torch.fx.Graph()
+        inputs = tuple(graph.placeholder(f"x{n}") for n in range(len(tensors)))
+        graph.output(graph.call_function(function, inputs))
+        return backend(torch.fx.GraphModule({}, graph), tensors)
+
+    def through(self, backend):
+        def run(*tensors):
+            if backend not in self.compiled:
+                self.compiled[backend] = self.compile(backend, tensors)
+            return self.compiled[backend](*tensors)
+
+        return run
+
+    def ours(self, module, inputs):
+        return ck_mlir.torch.backend(module, inputs, options={"target": self.options.target})
+
+    def check(self, leaves, tolerance):
+        """Gives what is wrong, and the fallbacks. None if eager refuses the values."""
+
+        def exact(group, position):
+            try:
+                return outcome(self.function, leaves, torch.float64)[group][position]
+            except Exception:
+                return None
+
         try:
-            return outcome(function, leaves, torch.float64)[group][position]
+            with Ops() as seen:
+                eager = outcome(self.function, leaves)
         except Exception:
             return None
-
-    def compiled(backend, **more):
-        torch._dynamo.reset()
-        return torch.compile(function, backend=backend, dynamic=options.dynamic, **more)
-
-    try:
-        with Ops() as seen:
-            eager = outcome(function, leaves)
-    except Exception:
-        return None
-    try:
-        with ck_mlir.torch.report() as report:
-            ours = outcome(compiled("ck_mlir", options={"target": options.target}), leaves)
-    except Exception as error:
         try:
-            outcome(compiled("aot_eager"), leaves)
-        except Exception:
-            return None
-        return f"{type(error).__name__}: {' '.join(str(error).split())[:300]}", {}
-    fallbacks = report.reasons if report.compilations else {"no graph": ""}
-    is_defined = op.name not in UNDEFINED and torch.Tag.nondeterministic_seeded not in seen.tags
-    for group in (0, 1) if is_defined else ():
-        for position, pair in enumerate(zip(ours[group], eager[group], strict=True)):
-            wrong = difference(
-                *pair, lambda g=group, p=position: exact(g, p), TOLERANCES.get(dtype, 0)
-            )
-            if wrong:
-                return f"{('result', 'input or gradient')[group]} {position}: {wrong}", fallbacks
-    return "", fallbacks
+            with ck_mlir.torch.report() as report:
+                ours = outcome(self.through(self.ours), leaves)
+        except Exception as error:
+            try:
+                outcome(self.through(torch._dynamo.lookup_backend("aot_eager")), leaves)
+            except Exception:
+                return "", {"PyTorch cannot trace it": ""}
+            return f"{type(error).__name__}: {' '.join(str(error).split())[:300]}", {}
+        places = [(group, position) for group in (0, 1) for position in range(len(eager[group]))]
+        if self.op.name in UNDEFINED or torch.Tag.nondeterministic_seeded in seen.tags:
+            places = []
+        elif leaves is not self.leaves and self.op.name in ONLY_FIRST_AT_EDGES:
+            places = places[:1]
+        for group, position in places:
+            pair = ours[group][position], eager[group][position]
+            if wrong := difference(*pair, partial(exact, group, position), tolerance):
+                kind = ("result", "input or gradient")[group]
+                return f"{kind} {position}: {wrong}", report.reasons
+        return "", report.reasons
 
 
 def run_op(op, options, send):
     for dtype in options.types:
         if dtype not in op.supported_dtypes("cpu"):
             continue
-        rng = random.Random(zlib.crc32(f"{op.full_name} {dtype} {options.seed}".encode()))
+        rng = random.Random(f"{op.full_name} {dtype} {options.seed}")
         has_gradient = op.supports_autograd and dtype in op.supported_backward_dtypes("cpu")
-        samples = list(enumerate(op.sample_inputs("cpu", dtype, requires_grad=has_gradient)))
-        for number, sample in sorted(
-            rng.sample(samples, min(options.samples, len(samples))), key=lambda x: x[0]
-        ):
-            leaves, structure = pytree.tree_flatten((sample.input, sample.args, sample.kwargs))
-            name = f"{op.full_name} {str(dtype)[6:]} {number}"
-            cases = {name: leaves}
+        given = list(op.sample_inputs("cpu", dtype, requires_grad=has_gradient))
+        for number in sorted(rng.sample(range(len(given)), min(options.samples, len(given)))):
+            sample = Sample(op, given[number], options)
+            name = f"{op.full_name} {str(dtype).removeprefix('torch.')} {number}"
+            cases = {name: sample.leaves}
             if dtype.is_floating_point:
-                cases[f"{name} edges"] = with_edges(leaves, random.Random(name))
-            for case, inputs in cases.items():
+                cases[f"{name} edges"] = with_edges(sample.leaves, random.Random(name))
+            for case, leaves in cases.items():
                 send({"started": case})
-                found = check(op, dtype, inputs, structure, options)
-                if found:
-                    send(
-                        {
-                            "case": case,
-                            "core": is_core(op),
-                            "wrong": found[0],
-                            "fallbacks": found[1],
-                        }
-                    )
+                if found := sample.check(leaves, TOLERANCES.get(dtype, 0)):
+                    wrong, fallbacks = found
+                    send({"case": case, "core": is_core(op), "wrong": wrong, "fallbacks": fallbacks})
 
 
 def run_all(ops, options):
@@ -256,6 +277,7 @@ def main():
     warnings.simplefilter("ignore")
     logging.disable(logging.ERROR)
     torch.set_num_threads(1)
+    gc.freeze()
 
     ops = [op for op in op_db if not options.names or op.full_name in options.names]
     ops = [op for op in ops if is_core(op) or not options.core]

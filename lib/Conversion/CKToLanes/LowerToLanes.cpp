@@ -1,12 +1,15 @@
 // Moves each kernel into a function of the module's `gpu.module`, and launches it from the host.
 
 #include "Lane.h"
+#include "ck/Dialect/Fingerprint.h"
 #include "ck/Dialect/KernelInputs.h"
 #include "ck/Frontend/Packing.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/IR/Matchers.h"
 #include "mlir/Transforms/RegionUtils.h"
+
+#include <map>
 
 namespace ck {
 #define GEN_PASS_DEF_LOWERTOLANES
@@ -92,10 +95,37 @@ public:
       return failure();
     if (kernel.getGrid().size() != 1)
       return kernel.emitOpError("has a grid of several dimensions; run --ck-partition first");
+
+    // A kernel that is equal to an earlier one launches that one's function.
+    Fingerprint fingerprint(kernel);
+    for (Value memref : inputs->pointers)
+      fingerprint.add(memref);
+    for (const Unknown &word : inputs->words)
+      fingerprint.add(word.value);
+    LLVM::LLVMFuncOp &function = functions[fingerprint.key()];
+    if (function)
+      renaming[kernel.getNameAttr()] = function.getSymNameAttr();
+    else
+      function = lower(kernel, setup, *inputs);
+    if (!function)
+      return failure();
+
+    ImplicitLocOpBuilder builder(kernel.getLoc(), kernel);
+    launch(builder, function, *inputs, kernel.getGrid()[0], setup.threads());
+    kernel.erase();
+    return success();
+  }
+
+  /// From the name of each kernel that got no function of its own.
+  DenseMap<StringAttr, StringAttr> renaming;
+
+private:
+  /// Null if it fails.
+  LLVM::LLVMFuncOp lower(KernelOp kernel, const KernelSetup &setup, const KernelInputs &inputs) {
     ImplicitLocOpBuilder builder(kernel.getLoc(), kernel.getContext());
-    SmallVector<Type> types(inputs->pointers.size(),
+    SmallVector<Type> types(inputs.pointers.size(),
                             LLVM::LLVMPointerType::get(builder.getContext(), globalAddressSpace));
-    types.append(inputs->words.size(), builder.getI32Type());
+    types.append(inputs.words.size(), builder.getI32Type());
     auto function = LLVM::LLVMFuncOp::create(
         builder, kernel.getName(),
         LLVM::LLVMFunctionType::get(builder.getType<LLVM::LLVMVoidType>(), types));
@@ -105,23 +135,18 @@ public:
 
     builder.setInsertionPointToStart(function.addEntryBlock(builder));
     Lane lane(builder, setup);
-    bindArguments(lane, *inputs, function.getArguments());
+    bindArguments(lane, inputs, function.getArguments());
     lane.scalars.define({kernel.getBody()->getArgument(0)},
                         ROCDL::BlockIdXOp::create(lane.builder, builder.getI32Type()));
     if (failed(bindMemory(lane, kernel)) || failed(lowerBody(lane, *kernel.getBody())))
-      return failure();
+      return nullptr;
     lane.finishReads();
     LLVM::ReturnOp::create(lane.builder, ValueRange());
     function.walk(carryOnce);
     eraseDeadOps(function);
-
-    builder.setInsertionPoint(kernel);
-    launch(builder, function, *inputs, kernel.getGrid()[0], setup.threads());
-    kernel.erase();
-    return success();
+    return function;
   }
 
-private:
   static void bindArguments(Lane &lane, const KernelInputs &inputs, ValueRange arguments) {
     ImplicitLocOpBuilder &builder = lane.builder;
     for (auto [memref, pointer] : llvm::zip(inputs.pointers, arguments))
@@ -236,6 +261,7 @@ private:
 
   gpu::GPUModuleOp module;
   SymbolTable symbols;
+  std::map<Fingerprint::Key, LLVM::LLVMFuncOp> functions;
   /// The memref that stands for each `ck.check`.
   DenseMap<Value, Value> checkFlags;
 };
@@ -272,6 +298,7 @@ struct LowerToLanes : ck::impl::LowerToLanesBase<LowerToLanes> {
           return outliner.outline(kernel, setup);
         })))
       return signalPassFailure();
+    renameKernelsInPlan(host, outliner.renaming);
     for (auto function : host.getOps<func::FuncOp>()) {
       // A host reads the function without our dialect.
       function->removeAttr(handWrittenAttrName);
