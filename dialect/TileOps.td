@@ -196,6 +196,23 @@ def CK_FoldOp : CK_Op<"fold", [Pure, SameOperandsAndResultElementType]> {
   let hasVerifier = 1;
 }
 
+def CK_ReduceAllOp : CK_Op<"reduce_all", [Pure, TypesMatchWith<"the result is an element",
+    "source", "result", "::mlir::getElementTypeOrSelf($_self)">]> {
+  let summary = "Combine all of a tile's elements into a scalar";
+  let description = [{
+    Every wave gets the same result, so it may bound a loop. Each wave holds the whole tile for
+    that, which should therefore be small. The order of combination is fixed but unspecified.
+
+    ```mlir
+    %longest = ck.reduce_all maxs %lengths : tensor<128xi32>
+    ```
+  }];
+  let arguments = (ins AtomicRMWKindAttr:$kind, StaticShapeTensorOf<[I32, F32]>:$source);
+  let results = (outs AnyTypeOf<[I32, F32]>:$result);
+  let assemblyFormat = "$kind $source attr-dict `:` type($source)";
+  let hasVerifier = 1;
+}
+
 def CK_AnyOp : CK_Op<"any", [Pure]> {
   let summary = "Whether this wave holds an element that is true";
   let description = [{

@@ -107,6 +107,8 @@ LogicalResult ReduceOp::verify() {
   return verifyProjection(*this, getSource(), getResult(), getDim());
 }
 
+LogicalResult ReduceAllOp::verify() { return verifyCombiner(*this, getKind(), getType()); }
+
 LogicalResult ScanOp::verifyRegions() {
   if (getSources().size() != getTotals().size())
     return emitOpError("needs a total for each source");

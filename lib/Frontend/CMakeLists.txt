@@ -1,7 +1,8 @@
 ck_mlir_library(CKFrontend
   Attention/Axes.cpp Attention/Decompose.cpp Attention/FindAttention.cpp Attention/Fusable.cpp
   Attention/Nest.cpp Attention/PageChecks.cpp Attention/PrepareAttention.cpp
-  Attention/Renormalize.cpp Attention/Score.cpp Attention/Softmax.cpp Attention/Trace.cpp
+  Attention/Renormalize.cpp Attention/Score.cpp Attention/Softmax.cpp Attention/TensorMasks.cpp
+  Attention/Trace.cpp
   Normalize/Assertions.cpp Normalize/ContractionOrder.cpp Normalize/Elements.cpp
   Normalize/Gradients.cpp Normalize/IndexChecks.cpp
   Normalize/MemRefsToTensors.cpp Normalize/Normalize.cpp Normalize/Packing.cpp

@@ -30,7 +30,21 @@ EDGES = [math.nan, math.inf, -math.inf, 0.0, -0.0, 1.0, -1.0, 0.5, 2.5, 6e4, -6e
 #: Their results are not defined by their inputs.
 UNDEFINED = "empty empty_like empty_permuted empty_strided new_empty new_empty_strided".split()
 #: Edge values repeat, and these ops do not say which of several equal elements they pick.
-ONLY_FIRST_AT_EDGES = "topk kthvalue median nanmedian mode".split()
+TIES = "topk kthvalue median nanmedian mode sort msort"
+#: In eager these take a mean by Welford's method, which makes an infinite one NaN.
+MEANS = "var_mean std_mean native_layer_norm native_group_norm native_batch_norm"
+ONLY_FIRST_AT_EDGES = f"{TIES} {MEANS}".split()
+#: These have no one result for NaN and infinity, and so get only the finite edge values.
+FINITE = (
+    # C++ leaves the conversion undefined.
+    "byte char short int long grid_sampler_2d grid_sampler_3d grid_sample "
+    # Whether padding is multiplied depends on the library.
+    "conv1d conv2d conv3d conv_transpose1d conv_transpose2d conv_transpose3d "
+    # PyTorch's decomposition multiplies by a mask where its kernel skips.
+    "multi_margin_loss multilabel_margin_loss"
+).split()
+AOT_EAGER = torch._dynamo.lookup_backend("aot_eager")
+TRACING_DIFFERS = "the traced graph differs from eager with PyTorch's own kernels"
 
 
 class Ops(TorchDispatchMode):
@@ -55,14 +69,14 @@ def is_float(x):
     return isinstance(x, torch.Tensor) and x.is_floating_point() and x.layout == torch.strided
 
 
-def with_edges(leaves, rng):
+def with_edges(leaves, edges, rng):
     """Half of the first tensor's elements become edge values, and a few of any other's."""
     changed, share = [], 0.5
     for x in leaves:
         if is_float(x) and x.numel() > 0:
             x = copy_of(x)
             for _ in range(math.ceil(share * min(x.numel(), 64) - rng.random() / 2)):
-                x.data[tuple(map(rng.randrange, x.shape))] = rng.choice(EDGES)
+                x.data[tuple(map(rng.randrange, x.shape))] = rng.choice(edges)
             share = 0.1
         changed.append(x)
     return changed
@@ -94,8 +108,8 @@ def outcome(function, leaves, dtype=None):
     return results, [x for x in inputs if isinstance(x, torch.Tensor)] + list(gradients)
 
 
-def difference(ours, eager, exact, tolerance):
-    """Why `ours` is wrong, if it is."""
+def difference(ours, eager, exact, tolerance, largest, excused):
+    """Why `ours` is wrong, if it is. A sum of inputs up to `largest` may cancel."""
     if (ours.shape, ours.dtype) != (eager.shape, eager.dtype):
         return f"{ours.dtype}{list(ours.shape)} for {eager.dtype}{list(eager.shape)}"
     if eager.numel() == 0 or eager.layout != torch.strided:
@@ -104,9 +118,11 @@ def difference(ours, eager, exact, tolerance):
     got, wanted = ours.detach().to(wide), eager.detach().to(wide)
     tolerance = max(tolerance, TOLERANCES.get(eager.dtype, 0))
     scale = wanted[wanted.isfinite()].abs().median().nan_to_num().item()
-    close = {"rtol": tolerance, "atol": tolerance * max(scale, 0.1), "equal_nan": True}
+    floor = tolerance * max(scale, 0.1) + largest * 2**-22
+    close = {"rtol": tolerance, "atol": floor, "equal_nan": True}
     is_inexact = eager.is_floating_point() or eager.is_complex()
     is_right = torch.isclose(got, wanted, **close) if is_inexact else ours == eager
+    is_right |= excused
     if not is_right.all() and (truth := exact()) is not None and truth.shape == eager.shape:
         truth = truth.detach().to(wide)
         is_right |= torch.isclose(got, truth.to(eager.dtype).to(wide), **close)
@@ -124,7 +140,9 @@ class Sample:
 
     def __init__(self, op, sample, options):
         self.op, self.options = op, options
-        self.leaves, self.structure = pytree.tree_flatten((sample.input, sample.args, sample.kwargs))
+        self.leaves, self.structure = pytree.tree_flatten(
+            (sample.input, sample.args, sample.kwargs)
+        )
         self.compiled = {}
 
     def function(self, *tensors):
@@ -143,7 +161,9 @@ class Sample:
         if self.options.dynamic:
             torch._dynamo.reset()
             whole = torch.compiler.allow_in_graph(function)
-            return torch.compile(lambda *x: whole(*x), backend=backend, dynamic=True, fullgraph=True)
+            return torch.compile(
+                lambda *x: whole(*x), backend=backend, dynamic=True, fullgraph=True
+            )
         graph = torch.fx.Graph()
         inputs = tuple(graph.placeholder(f"x{n}") for n in range(len(tensors)))
         graph.output(graph.call_function(function, inputs))
@@ -179,7 +199,7 @@ class Sample:
                 ours = outcome(self.through(self.ours), leaves)
         except Exception as error:
             try:
-                outcome(self.through(torch._dynamo.lookup_backend("aot_eager")), leaves)
+                outcome(self.through(AOT_EAGER), leaves)
             except Exception:
                 return "", {"PyTorch cannot trace it": ""}
             return f"{type(error).__name__}: {' '.join(str(error).split())[:300]}", {}
@@ -188,15 +208,32 @@ class Sample:
             places = []
         elif leaves is not self.leaves and self.op.name in ONLY_FIRST_AT_EDGES:
             places = places[:1]
-        for group, position in places:
-            pair = ours[group][position], eager[group][position]
-            if wrong := difference(*pair, partial(exact, group, position), tolerance):
-                kind = ("result", "input or gradient")[group]
-                return f"{kind} {position}: {wrong}", report.reasons
-        return "", report.reasons
+        floats = [x.detach().nan_to_num(0, 0, 0) for x in leaves if is_float(x) and x.numel()]
+        largest = max((x.abs().max().item() for x in floats), default=0)
+        # PyTorch's own kernels disagree on the gradient at a NaN.
+        nans = [x.isnan() for x in leaves if is_float(x) and x.requires_grad]
+        first_gradient = sum(isinstance(x, torch.Tensor) for x in leaves)
+
+        def first_wrong(expected):
+            for group, position in places:
+                pair = ours[group][position], expected[group][position]
+                is_gradient = group == 1 and position >= first_gradient
+                excused = nans[position - first_gradient] if is_gradient else False
+                truth = partial(exact, group, position)
+                if wrong := difference(*pair, truth, tolerance, largest, excused):
+                    kind = "gradient" if is_gradient else ("result", "input")[group]
+                    return f"{kind} {position - is_gradient * first_gradient}: {wrong}"
+            return ""
+
+        wrong = first_wrong(eager)
+        # PyTorch's tracing replaces some ops before any back end sees them.
+        if wrong and not first_wrong(outcome(self.through(AOT_EAGER), leaves)):
+            return "", {**report.reasons, TRACING_DIFFERS: ""}
+        return wrong, report.reasons
 
 
 def run_op(op, options, send):
+    edges = EDGES[3:] if op.name.rpartition(".")[2] in FINITE else EDGES
     for dtype in options.types:
         if dtype not in op.supported_dtypes("cpu"):
             continue
@@ -208,12 +245,14 @@ def run_op(op, options, send):
             name = f"{op.full_name} {str(dtype).removeprefix('torch.')} {number}"
             cases = {name: sample.leaves}
             if dtype.is_floating_point:
-                cases[f"{name} edges"] = with_edges(sample.leaves, random.Random(name))
+                cases[f"{name} edges"] = with_edges(sample.leaves, edges, random.Random(name))
             for case, leaves in cases.items():
                 send({"started": case})
                 if found := sample.check(leaves, TOLERANCES.get(dtype, 0)):
                     wrong, fallbacks = found
-                    send({"case": case, "core": is_core(op), "wrong": wrong, "fallbacks": fallbacks})
+                    send(
+                        {"case": case, "core": is_core(op), "wrong": wrong, "fallbacks": fallbacks}
+                    )
 
 
 def run_all(ops, options):
@@ -289,10 +328,12 @@ def main():
             print(f"{result['case']}: {result['wrong']}", flush=True)
         is_ours = not result["fallbacks"] and not result["wrong"]
         counts.update(all=1, wrong=bool(result["wrong"]), ours=is_ours)
+        counts.update(traced=TRACING_DIFFERS in result["fallbacks"])
         counts.update(core=result["core"], core_ours=result["core"] and is_ours)
     print(
         f"{counts['all']} samples, {counts['wrong']} wrong, {counts['ours']} wholly in our kernels"
     )
+    print(f"{counts['traced']} for which {TRACING_DIFFERS}")
     print(f"Core ATen: {counts['core_ours'] / max(counts['core'], 1):.1%} of {counts['core']}")
     return bool(counts["wrong"])
 

@@ -73,6 +73,7 @@ void lower(Lane &lane, CopyOp op);
 mlir::LogicalResult lower(Lane &lane, MmaOp op);
 mlir::LogicalResult lower(Lane &lane, ConvertOp op);
 mlir::LogicalResult lower(Lane &lane, ReduceOp op);
+mlir::LogicalResult lower(Lane &lane, ReduceAllOp op);
 mlir::LogicalResult lower(Lane &lane, ScanOp op);
 mlir::LogicalResult lower(Lane &lane, CompareExchangeOp op);
 mlir::LogicalResult lower(Lane &lane, FoldOp op);

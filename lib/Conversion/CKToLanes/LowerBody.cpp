@@ -243,8 +243,8 @@ LogicalResult ck::lowerBody(Lane &lane, Block &body) {
         llvm::TypeSwitch<Operation *, LogicalResult>(&op)
             .Case<LoadOp, StoreOp, CopyOp, BroadcastOp, PublishOp, CollectOp, ArriveOp, ElementOp,
                   FenceOp>(always)
-            .Case<MmaOp, ConvertOp, ReduceOp, ScanOp, CompareExchangeOp, FoldOp, AnyOp>(
-                [&](auto op) { return lower(lane, op); })
+            .Case<MmaOp, ConvertOp, ReduceOp, ReduceAllOp, ScanOp, CompareExchangeOp, FoldOp,
+                  AnyOp>([&](auto op) { return lower(lane, op); })
             .Case([&](scf::ForOp loop) { return lowerLoop(lane, loop); })
             .Case([&](scf::IfOp branch) { return lowerBranch(lane, branch); })
             .Case([&](BarrierOp barrier) {

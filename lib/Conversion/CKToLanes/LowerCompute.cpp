@@ -136,42 +136,65 @@ static Value combined(Lane &lane, arith::AtomicRMWKind kind, Type element,
   return lane.scalars.select(hasNaN, nan, total);
 }
 
-LogicalResult ck::lower(Lane &lane, ReduceOp op) {
-  const Distribution &layout = *distributionOf(op.getSource());
-  int dim = static_cast<int>(op.getDim()), rank = static_cast<int>(shapeOf(op.getSource()).size());
-  if (layout.count(Holder::Wave, dim) != 1)
-    return op.emitOpError("reduces across waves; run --ck-distribute first");
-  Type element = op.getType().getElementType();
-  TypedAttr identity = identityOf(op.getKind(), element);
-  if (!identity)
-    return op.emitOpError() << "cannot add in " << element << ", which has no zero";
-  Value neutral = lane.scalars.constant(identity);
-
-  LaneTile &source = lane[op.getSource()], &result = lane.define(op);
-  SmallVector<SmallVector<int64_t>> registers(result.size());
-  for (int64_t reg = 0; reg < source.size(); ++reg)
-    registers[projected(op.getSource(), dim, reg, op)].push_back(reg);
-  Index start = lane.offsets(layout, rank)[dim];
+/// Reduces `tile` along `dims`, within each wave. Each list of `registers` gives one total.
+static SmallVector<Value> reduced(Lane &lane, arith::AtomicRMWKind kind, Value tile,
+                                  ArrayRef<int> dims, ArrayRef<SmallVector<int64_t>> registers) {
+  const Distribution &layout = *distributionOf(tile);
+  int rank = static_cast<int>(shapeOf(tile).size());
+  Type element = getElementTypeOrSelf(tile);
+  Value neutral = lane.scalars.constant(identityOf(kind, element));
+  LaneTile &source = lane[tile];
+  Coordinates start = lane.offsets(layout, rank);
   auto termOf = [&](int64_t reg) {
     Address inside;
-    inside.require(
-        {start + layout.offsets(Holder::Register, reg, rank)[dim], shapeOf(op.getSource())[dim]});
+    for (int dim : dims)
+      inside.require(
+          {start[dim] + layout.offsets(Holder::Register, reg, rank)[dim], shapeOf(tile)[dim]});
     return lane.scalars.select(lane.scalars.holds(inside.bounds), source.get(reg), neutral);
   };
-  auto totals = llvm::map_to_vector(registers, [&](ArrayRef<int64_t> own) {
-    return combined(lane, op.getKind(), element, own, termOf);
-  });
-  // A butterfly over the lane bits that step along the dimension leaves the same total in each.
-  for (int64_t bit = 1, done = 0; bit < layout.count(Holder::Lane); bit *= 2)
-    if (layout.offsets(Holder::Lane, bit, rank)[dim] != 0) {
-      done |= bit;
-      Index partner = lane.scalars.lane ^ (done == 7 ? done : bit);
-      for (Value &total : totals)
-        total = arith::getReductionOp(op.getKind(), lane.builder, op.getLoc(), total,
-                                      fromLane(lane, total, partner));
-    }
-  for (auto [reg, total] : llvm::enumerate(totals))
+  auto totals = llvm::map_to_vector(
+      registers, [&](ArrayRef<int64_t> own) { return combined(lane, kind, element, own, termOf); });
+  // A butterfly over the lane bits that step along the dimensions leaves the same total in each.
+  for (int64_t bit = 1, done = 0; bit < layout.count(Holder::Lane); bit *= 2) {
+    Point step = layout.offsets(Holder::Lane, bit, rank);
+    if (llvm::all_of(dims, [&](int dim) { return step[dim] == 0; }))
+      continue;
+    done |= bit;
+    Index partner = lane.scalars.lane ^ (done == 7 ? done : bit);
+    for (Value &total : totals)
+      total = arith::getReductionOp(kind, lane.builder, lane.builder.getLoc(), total,
+                                    fromLane(lane, total, partner));
+  }
+  return totals;
+}
+
+LogicalResult ck::lower(Lane &lane, ReduceOp op) {
+  int dim = static_cast<int>(op.getDim());
+  if (distributionOf(op.getSource())->count(Holder::Wave, dim) != 1)
+    return op.emitOpError("reduces across waves; run --ck-distribute first");
+  Type element = op.getType().getElementType();
+  if (!identityOf(op.getKind(), element))
+    return op.emitOpError() << "cannot add in " << element << ", which has no zero";
+
+  LaneTile &result = lane.define(op);
+  SmallVector<SmallVector<int64_t>> registers(result.size());
+  for (int64_t reg = 0; reg < lane[op.getSource()].size(); ++reg)
+    registers[projected(op.getSource(), dim, reg, op)].push_back(reg);
+  for (auto [reg, total] :
+       llvm::enumerate(reduced(lane, op.getKind(), op.getSource(), dim, registers)))
     result.set(static_cast<int64_t>(reg), total);
+  return success();
+}
+
+LogicalResult ck::lower(Lane &lane, ReduceAllOp op) {
+  Value tile = op.getSource();
+  auto dims = llvm::to_vector(llvm::seq(static_cast<int>(shapeOf(tile).size())));
+  if (llvm::any_of(dims,
+                   [&](int dim) { return distributionOf(tile)->count(Holder::Wave, dim) != 1; }))
+    return op.emitOpError("reduces across waves; run --ck-distribute first");
+  SmallVector<int64_t> registers = llvm::to_vector(llvm::seq(lane[tile].size()));
+  Value total = reduced(lane, op.getKind(), tile, dims, registers).front();
+  lane.scalars.define({op}, ROCDL::ReadfirstlaneOp::create(lane.builder, op.getType(), total));
   return success();
 }
 

@@ -7,6 +7,7 @@
 #include "Nest.h"
 #include "Renormalize.h"
 #include "Score.h"
+#include "TensorMasks.h"
 
 #include "ck/Dialect/Explain.h"
 #include "ck/Dialect/Passes.h"
@@ -97,6 +98,7 @@ struct PrepareAttention : ck::impl::PrepareAttentionBase<PrepareAttention> {
                                                   llvm::IsaPred<AttentionOp, AttentionBackwardOp>))
         if (failed(prepare(op)))
           return signalPassFailure();
+      boundTensorMasks(function);
     }
   }
 };

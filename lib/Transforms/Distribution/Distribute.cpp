@@ -41,6 +41,8 @@ public:
         return failure();
     llvm::stable_sort(tiles, [](Value a, Value b) { return rankOf(a) > rankOf(b); });
     project();
+    for (ReduceAllOp reduce : opsUnder<ReduceAllOp>(kernel))
+      assign(reduce.getSource(), inEveryWave(reduce.getSource()));
     for (Value tile : tiles)
       if (!lookup(tile)) {
         assign(tile, rake(tile));
@@ -291,6 +293,13 @@ private:
             one.digits(Holder::Register)};
   }
 
+  Distribution inEveryWave(Value tile) const {
+    Distribution one =
+        RakedPattern{Rake::Block, 1, setup.chip.waveSize(), rankOf(tile) - 1, 1}.distribute(
+            shapeOf(tile));
+    return {Digit::copies(setup.waves()), one.digits(Holder::Lane), one.digits(Holder::Register)};
+  }
+
   /// Each holder of a share of a row keeps one column.
   static Distribution folded(const Distribution &from) {
     std::array<Digits, 2> lists{Digits(from.digits(Holder::Wave)),
@@ -406,6 +415,9 @@ private:
                 withinWaves(*distributionOf(reduce.getSource()), shapeOf(reduce.getSource()), dim);
             require(reduce.getSourceMutable(), local);
             deliver(reduce, local.withoutDim(dim));
+          })
+          .Case([&](ReduceAllOp reduce) {
+            require(reduce.getSourceMutable(), inEveryWave(reduce.getSource()));
           })
           .Case([&](ScanOp scan) {
             int dim = static_cast<int>(scan.getDim());

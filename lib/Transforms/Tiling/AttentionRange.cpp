@@ -5,6 +5,8 @@
 
 #include "ck/Dialect/Indexing.h"
 
+#include "mlir/IR/Matchers.h"
+
 using namespace mlir;
 using namespace ck;
 using Predicate = arith::CmpIPredicate;
@@ -101,6 +103,7 @@ AttentionTiles::AttentionTiles(FusedAttentionOp op, const KernelSetup &setup)
     if (!analysis.viewOf(view).dependsOn(2, analysis.context))
       rowElements[view] = load(ownRows(view, false), {batch, row}, config.tile.m);
   findRange();
+  findOptionalTerms();
 }
 
 void AttentionTiles::findSequence(const Scalar &tile) {
@@ -124,6 +127,57 @@ void AttentionTiles::findSequence(const Scalar &tile) {
     sequence.push_back(arith::IndexCastOp::create(builder, builder.getI32Type(), index));
 }
 
+TileCode AttentionTiles::rowsCode() {
+  return scoreCode(config.tile.m, [this](Value view) -> Value {
+    // The rows past the last are never stored.
+    LoadOp read = load(ownRows(view, false), {batch, row}, config.tile.m);
+    if (isa<IotaOp>(rootOf(view)))
+      read.setInterior({1});
+    return read;
+  });
+}
+
+Value AttentionTiles::extremeOverRows(const MaskBounds::Limit &limit, bool isUpper) {
+  TileCode code = rowsCode();
+  auto number = [&](int64_t value) {
+    return code.asTile(arith::ConstantIntOp::create(builder, value, 64));
+  };
+  Value columns = arith::MinSIOp::create(
+      builder, arith::MaxSIOp::create(builder, limit.evaluate(builder, code), number(0)),
+      number(INT32_MAX));
+  Value exists = arith::TruncIOp::create(
+      builder, RankedTensorType::get(config.tile.m, builder.getI1Type()),
+      load(counter(builder.getAffineConstantExpr(1), {rowEnd}), row, config.tile.m));
+  columns = arith::TruncIOp::create(
+      builder, RankedTensorType::get(config.tile.m, builder.getI32Type()),
+      arith::SelectOp::create(builder, exists, columns, number(isUpper ? 0 : INT32_MAX)));
+  Value extreme = ReduceAllOp::create(
+      builder, isUpper ? arith::AtomicRMWKind::maxs : arith::AtomicRMWKind::mins, columns);
+  return arith::ExtSIOp::create(builder, builder.getI64Type(), extreme);
+}
+
+void AttentionTiles::findOptionalTerms() {
+  SetVector<Value> flags;
+  for (auto select : regions.score.region->getOps<arith::SelectOp>())
+    for (auto [element, view] : llvm::zip(regions.score.elements(), regions.score.views))
+      if (select.getCondition() == element && rowElements.contains(view) &&
+          matchPattern(select.getFalseValue(), m_Constant()) &&
+          !matchPattern(select.getTrueValue(), m_Constant())) {
+        optionalTerms.push_back(select);
+        flags.insert(element);
+      }
+  if (flags.empty())
+    return;
+  TileCode code = rowsCode();
+  Value any;
+  for (Value flag : flags)
+    any = any ? arith::OrIOp::create(builder, any, code.tileOf(flag)) : code.tileOf(flag);
+  any = arith::ExtUIOp::create(builder, RankedTensorType::get(config.tile.m, builder.getI32Type()),
+                               any);
+  needsOptionalTerms = arith::TruncIOp::create(
+      builder, builder.getI1Type(), ReduceAllOp::create(builder, arith::AtomicRMWKind::ori, any));
+}
+
 Value AttentionTiles::combine(ArrayRef<MaskBounds::Limit> limits, bool isUpper, bool hull) {
   auto inRow = [&](Value at) {
     return scoreCode({}, [=, this](Value view) -> Value {
@@ -131,13 +185,7 @@ Value AttentionTiles::combine(ArrayRef<MaskBounds::Limit> limits, bool isUpper, 
                                ValueRange{batch, at, Scalar(builder, 0)});
     });
   };
-  TileCode code = hull ? inRow(row) : scoreCode(config.tile.m, [&](Value view) -> Value {
-    // The rows past the last are never stored.
-    LoadOp read = load(ownRows(view, false), {batch, row}, config.tile.m);
-    if (isa<IotaOp>(rootOf(view)))
-      read.setInterior({1});
-    return read;
-  });
+  TileCode code = hull ? inRow(row) : rowsCode();
   TileCode last = inRow((scalar(row) + config.tile.m).min(rowEnd).max(1) - 1);
   auto wide = [&](Value index) {
     return code.asTile(builder.createOrFold<arith::IndexCastOp>(builder.getI64Type(), index));
@@ -148,10 +196,9 @@ Value AttentionTiles::combine(ArrayRef<MaskBounds::Limit> limits, bool isUpper, 
   };
   Value result;
   for (const MaskBounds::Limit &limit : limits) {
-    if (hull && !limit.isMonotone)
-      continue;
-    Value value = limit.evaluate(builder, code);
-    if (hull && !limit.isUniform)
+    bool isSearched = hull && !limit.isMonotone;
+    Value value = isSearched ? extremeOverRows(limit, isUpper) : limit.evaluate(builder, code);
+    if (hull && !limit.isUniform && !isSearched)
       value = pick(!isUpper, value, limit.evaluate(builder, last));
     result = result ? pick(isUpper, result, value) : value;
   }

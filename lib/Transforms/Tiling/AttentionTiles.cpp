@@ -1,6 +1,9 @@
 #include "AttentionTiles.h"
+#include "Transforms/Reductions.h"
 
 #include "ck/Dialect/Indexing.h"
+
+#include "mlir/IR/Matchers.h"
 
 using namespace mlir;
 using namespace ck;
@@ -135,22 +138,45 @@ TileCode AttentionTiles::scoreCode(ArrayRef<int64_t> shape, std::function<Value(
 SmallVector<Value> AttentionTiles::score(ValueRange products, ValueRange weights, Value column,
                                          Value masked) {
   std::array shape{config.tile.m, config.tile.n};
-  TileCode code = scoreCode(
-      shape,
-      [&](Value view) -> Value {
-        if (Value rows = rowElements.lookup(view))
-          return broadcast(rows, shape[1]);
-        // Whatever lies past an edge is masked, or never stored.
-        LoadOp read = load(view, {batch, row, column}, shape);
-        isa<IotaOp>(rootOf(view)) ? read.setInterior({1, 2}) : read.setUnpadded({2});
-        return read;
-      },
-      products);
-  return llvm::map_to_vector(weights, [&](Value weight) {
-    Value tile = code.tileOf(weight);
-    for (auto [condition, sense] : bounds.others)
-      tile = arith::SelectOp::create(builder, code.tileOf(condition), sense ? tile : masked,
-                                     sense ? masked : tile);
-    return tile;
-  });
+  DenseMap<Value, Value> loaded;
+  // The branch that computes the optional terms. Their loads go before it, to be prefetched.
+  Operation *branch = nullptr;
+  auto read = [&](Value view) -> Value {
+    if (Value rows = rowElements.lookup(view))
+      return broadcast(rows, shape[1]);
+    if (Value tile = loaded.lookup(view))
+      return tile;
+    OpBuilder::InsertionGuard guard(builder);
+    bool isIota = isa<IotaOp>(rootOf(view));
+    if (branch && !isIota)
+      builder.setInsertionPoint(branch);
+    // Whatever lies past an edge is masked, or never stored.
+    LoadOp tile = load(view, {batch, row, column}, shape);
+    isIota ? tile.setInterior({1, 2}) : tile.setUnpadded({2});
+    if (branch && !isIota)
+      tile.getEnabledMutable().assign(needsOptionalTerms);
+    return loaded[view] = tile;
+  };
+  auto compute = [&](bool hasOptionalTerms) {
+    TileCode code = scoreCode(shape, read, products);
+    if (!hasOptionalTerms)
+      for (arith::SelectOp term : optionalTerms)
+        code.mapping.map(term.getResult(), code.of(term.getFalseValue()));
+    return llvm::map_to_vector(weights, [&](Value weight) {
+      Value tile = code.tileOf(weight);
+      for (auto [condition, sense] : bounds.others)
+        if (!matchPattern(code.of(condition), m_One()) || !sense)
+          tile = arith::SelectOp::create(builder, code.tileOf(condition), sense ? tile : masked,
+                                         sense ? masked : tile);
+      return tile;
+    });
+  };
+  SmallVector<Value> plain = compute(/*hasOptionalTerms=*/false);
+  if (optionalTerms.empty())
+    return plain;
+  auto whole = [&] {
+    branch = builder.getBlock()->getParentOp();
+    return compute(/*hasOptionalTerms=*/true);
+  };
+  return when(builder, needsOptionalTerms, whole, plain);
 }

@@ -59,6 +59,11 @@ private:
   /// The lowest of `limits`, or else the highest, kept within the columns. With `hull`, it is a
   /// scalar that holds for all rows together. Otherwise it is an i32 for each row.
   mlir::Value combine(llvm::ArrayRef<MaskBounds::Limit> limits, bool isUpper, bool hull);
+  /// The greatest of a limit over the workgroup's rows, or else the least, as an i64.
+  mlir::Value extremeOverRows(const MaskBounds::Limit &limit, bool isUpper);
+  void findOptionalTerms();
+  /// The score's code in the first column, for each of the workgroup's rows.
+  TileCode rowsCode();
   TileCode scoreCode(llvm::ArrayRef<int64_t> shape, std::function<mlir::Value(mlir::Value)> read,
                      mlir::ValueRange products = {});
 
@@ -85,6 +90,10 @@ private:
   /// For each row; null if the mask has no such bound.
   mlir::Value lower, upper, prefix;
   llvm::DenseMap<mlir::Value, mlir::Value> rowElements;
+  /// Terms of the score that a flag of each row can replace by a constant. A workgroup in which no
+  /// row has its flag set neither computes them nor reads what they need.
+  llvm::SmallVector<mlir::arith::SelectOp, 1> optionalTerms;
+  mlir::Value needsOptionalTerms;
 };
 
 } // namespace ck

@@ -20,11 +20,11 @@ from torch.utils._sympy.interp import sympy_interp
 from torch.utils._sympy.reference import PythonReferenceAnalysis
 
 from ck_mlir.torch import _part
-from ck_mlir.torch._linalg.function import Supplied
+from ck_mlir.torch._linalg.function import Supplied, Unpacked
 from ck_mlir.torch._linalg.types import as_size, is_static, is_unsigned
 from ck_mlir.torch._lowering import Lowered, Placed
 from ck_mlir.torch._partition import is_size, is_update, value_of
-from ck_mlir.torch._recipes import type_of
+from ck_mlir.torch._recipes import attribute_of, type_of
 
 aten = torch.ops.aten
 
@@ -105,9 +105,7 @@ class Caller:
         if node in self._values:
             return self._values[node]
         if node.op == "get_attr":
-            self._values[node] = self._attribute(
-                operator.attrgetter(str(node.target))(self._module)
-            )
+            self._values[node] = self._attribute(attribute_of(node))
         elif is_size(node):
             self._values[node] = self.number(value_of(node))
         elif is_update(node):
@@ -142,6 +140,8 @@ class Caller:
             return call(aten.randint.default, (1 << 62, []), options)
         if source is Supplied.DEVICE:
             return call(aten.empty.memory_format, ([],), {**options, "dtype": torch.int8})
+        if isinstance(source, Unpacked):
+            return call(_part.as_nibbles, (self._argument(source.words),))
         if not isinstance(source, Placed):
             return self.number(source)
         tensor = self.value(source.node)

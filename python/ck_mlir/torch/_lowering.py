@@ -13,9 +13,10 @@ from ck_mlir.torch._layouts import Layout, is_dense
 from ck_mlir.torch._linalg import views
 from ck_mlir.torch._linalg.function import Function
 from ck_mlir.torch._linalg.types import Tensor, Unsupported, is_static
+from ck_mlir.torch._nested import leaves
 from ck_mlir.torch._origin import Origin
 from ck_mlir.torch._partition import Partition, is_update, tensors_of, value_of
-from ck_mlir.torch._recipes import leaves, type_of
+from ck_mlir.torch._recipes import type_of
 
 _LARGEST_SIZE = (1 << 31) - 1
 

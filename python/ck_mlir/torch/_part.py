@@ -63,6 +63,14 @@ def _usable(argument: Any, parameter: Mapping[str, Any]) -> Any:
     return argument.new_empty_strided(argument.shape, needed).copy_(argument.detach())
 
 
+def as_nibbles(words: torch.Tensor) -> torch.Tensor:
+    """A program takes 4-bit integers as they are on a GPU, and from the host one in each byte."""
+    if not words.is_cpu:
+        return words
+    packed = words.contiguous().view(torch.uint8)
+    return torch.stack([packed & 15, packed >> 4], -1).flatten(-2)
+
+
 def require(holds: bool, message: str) -> None:
     if not holds:
         raise ck_mlir.ArgumentError(message)

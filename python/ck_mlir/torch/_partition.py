@@ -8,10 +8,11 @@ import torch
 import torch._inductor.config
 from torch.fx import Graph, Node
 from torch.fx.experimental.symbolic_shapes import free_unbacked_symbols
-from torch.fx.node import map_arg
 
 from ck_mlir.torch._linalg.types import Unsupported
-from ck_mlir.torch._recipes import Recipe, Recipes, leaves
+from ck_mlir.torch._nested import leaves
+from ck_mlir.torch._recipes import Recipe, Recipes
+from ck_mlir.torch._rules import RULES
 
 aten = torch.ops.aten
 
@@ -92,19 +93,20 @@ class Partition:
 
     def _recipe(self, node: Node, recipes: Recipes) -> Recipe:
         op = aten.copy.default if is_update(node) else node.target
-        if not isinstance(op, torch._ops.OpOverload) or node.meta.get("unbacked_bindings"):
+        is_plain = isinstance(op, torch._ops.OpOverload) and not op._schema.is_mutable
+        if not (is_plain or op in RULES) or node.meta.get("unbacked_bindings") or op in _ASSERTIONS:
             raise Unsupported(f"there is no rule for {op}")
-        if op._schema.is_mutable or op in _ASSERTIONS:
-            raise Unsupported(f"there is no rule for {op}")
-        if torch.Tag.nondeterministic_seeded in op.tags and torch._inductor.config.fallback_random:
+        if (
+            torch.Tag.nondeterministic_seeded in getattr(op, "tags", ())
+            and torch._inductor.config.fallback_random
+        ):
             raise Unsupported("torch._inductor.config.fallback_random is set")
-        arguments, options = map_arg((node.args, node.kwargs), value_of)
-        read = [x for x in leaves([arguments, options]) if isinstance(x, torch.Tensor)]
+        read = [x for source in node.all_input_nodes for x in tensors_of(source)]
         # PyTorch lets a scalar on the CPU go with tensors on a GPU.
         placed = [*tensors_of(node), *(x for x in read if x.dim() > 0 or not tensors_of(node))]
         if any(x.device != self._device for x in placed) and not is_view(node):
             raise Unsupported(f"it has a tensor that is not on {self._device}")
-        return recipes.of(op, arguments, options, value_of(node))
+        return recipes.of_node(node, op)
 
     def refuse(self, node: Node, reason: str) -> None:
         """Leaves to PyTorch this node, and all that are like it."""

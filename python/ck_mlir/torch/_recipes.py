@@ -8,8 +8,10 @@ is done once for all calls of an op on equal types, as in a model's layers.
 
 import dataclasses
 import functools
+import itertools
+import operator
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import torch
@@ -17,33 +19,27 @@ import torch._refs.nn.functional
 import torch._refs.special
 from torch._decomp import decomposition_table
 from torch._dispatch.python import enable_python_dispatcher
+from torch._ops import HigherOrderOperator, OpOverload
 from torch._subclasses.fake_tensor import FakeTensor, FakeTensorMode
+from torch.fx import GraphModule, Node
+from torch.fx.node import map_arg
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from ck_mlir.torch._decompositions import DECOMPOSITIONS
 from ck_mlir.torch._linalg import views
 from ck_mlir.torch._linalg.function import Function
 from ck_mlir.torch._linalg.types import ELEMENTS, Tensor, Type, Unsupported, as_size
+from ck_mlir.torch._nested import leaves, nested_map
 from ck_mlir.torch._rules import RULES, movement
+from ck_mlir.torch._rules.flex_attention import Subgraph
 
+#: Some of PyTorch's decompositions lead to each other.
+_DEEPEST = 24
 _SYMBOLIC = torch.SymInt, torch.SymFloat, torch.SymBool
 
 
-def nested_map(function: Callable[[Any], Any], value: Any) -> Any:
-    """Over the lists, tuples and dictionaries of an op's arguments or results."""
-    if isinstance(value, list | tuple) and not isinstance(value, Type):
-        return [nested_map(function, item) for item in value]
-    if isinstance(value, dict):
-        return {key: nested_map(function, item) for key, item in value.items()}
-    return function(value)
-
-
-def leaves(value: Any) -> Iterator[Any]:
-    if isinstance(value, list | tuple | dict) and not isinstance(value, Type):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from leaves(item)
-    else:
-        yield value
+def attribute_of(node: Node) -> Any:
+    return operator.attrgetter(str(node.target))(node.graph.owning_module)
 
 
 def type_of(tensor: torch.Tensor) -> Type:
@@ -103,7 +99,9 @@ class Recipe:
         for rule, arguments, options, types in self._typed_steps:
             if isinstance(types, Type) and 0 in types.shape:
                 results = views.full(types, 0)
-            elif isinstance(types, list) and all(0 in each.shape for each in types):
+            elif isinstance(types, list) and all(
+                isinstance(t, Type) and 0 in t.shape for t in types
+            ):
                 results = [views.full(each, 0) for each in types]
             else:
                 given = nested_map(filled, arguments)
@@ -122,6 +120,10 @@ class Recipe:
             if stores and isinstance(result, Tensor):
                 function.settle(result)
         return results
+
+
+def _constant_step(data: torch.Tensor) -> _Step:
+    return _Step(lambda function, _: movement.constant(function, data), [], {}, type_of(data))
 
 
 class _Recorder(TorchDispatchMode):
@@ -144,9 +146,7 @@ class _Recorder(TorchDispatchMode):
         data = tensor.constant if isinstance(tensor, FakeTensor) else tensor
         if data is None:
             raise Unsupported("its decomposition has a tensor of unknown origin")
-        self.steps.append(
-            _Step(lambda function, _: movement.constant(function, data), [], {}, type_of(data))
-        )
+        self.steps.append(_constant_step(data))
         self._add(tensor)
 
     def _add(self, tensor: torch.Tensor) -> None:
@@ -166,7 +166,7 @@ class _Recorder(TorchDispatchMode):
     def record(self, op: Any, arguments: Sequence[Any], options: Mapping[str, Any]) -> Any:
         if op is torch.ops.prim.device.default:
             return op(*arguments)
-        if op._schema.is_mutable:
+        if op._schema.is_mutable and op.overloadpacket.__name__.endswith("_"):
             return self._record_update(op, arguments, options)
         if op in DECOMPOSITIONS and DECOMPOSITIONS[op] not in self._active:
             results = self._decompose(DECOMPOSITIONS[op], arguments, options)
@@ -174,11 +174,11 @@ class _Recorder(TorchDispatchMode):
                 return results
         if op in RULES:
             return self._record_primitive(op, arguments, options)
-        if op in decomposition_table and decomposition_table[op] not in self._active:
+        if op in decomposition_table and len(self._active) < _DEEPEST:
             results = self._decompose(decomposition_table[op], arguments, options)
             if results is not NotImplemented:
                 return results
-        if op._can_decompose():
+        if op._can_decompose() and len(self._active) < _DEEPEST:
             with self:
                 return op.decompose(*arguments, **options)
         raise Unsupported(f"there is no rule for {op}")
@@ -243,6 +243,8 @@ class Recipes:
         for value in leaves([arguments, options, results]):
             if isinstance(value, torch.Tensor):
                 check_tensor(value)
+        if isinstance(op, HigherOrderOperator):
+            return self._with_subgraphs(op, arguments, results)
         key = op, _signature(arguments), _signature(options)
         if key not in self._known:
             try:
@@ -257,6 +259,45 @@ class Recipes:
         if isinstance(found, Unsupported):
             raise found
         return found
+
+    def of_node(self, node: Node, op: Any = None) -> Recipe:
+        """`op` takes the place of the node's own."""
+
+        def value_of(source: Node) -> Any:
+            held = attribute_of(source) if source.op == "get_attr" else None
+            return held if isinstance(held, GraphModule) else source.meta.get("val")
+
+        arguments, options = map_arg((node.args, node.kwargs), value_of)
+        return self.of(op or node.target, arguments, options, node.meta.get("val"))
+
+    def _with_subgraphs(self, op: Any, arguments: Any, results: Any) -> Recipe:
+        if op not in RULES:
+            raise Unsupported(f"there is no rule for {op}")
+        numbers = itertools.count()
+
+        def numbered(value: Any) -> Any:
+            return _Slot(next(numbers)) if isinstance(value, torch.Tensor) else value
+
+        def converted(value: Any) -> Any:
+            return self._subgraph(value) if isinstance(value, GraphModule) else numbered(value)
+
+        step = _Step(RULES[op], nested_map(converted, arguments), {}, results)
+        return Recipe([step], nested_map(numbered, results))
+
+    def _subgraph(self, module: GraphModule) -> Subgraph | None:
+        """None for the derivative of a score function, which the compiler works out itself."""
+        graph = module.graph
+        if len(list(leaves(graph.output_node().args[0]))) > 1:
+            return None
+        recipes = {
+            node: self.of_node(node)
+            for node in graph.nodes
+            if isinstance(node.target, OpOverload)
+            and isinstance(node.meta["val"], torch.Tensor | list | tuple)
+        }
+        for node in graph.find_nodes(op="get_attr"):
+            recipes[node] = Recipe([_constant_step(attribute_of(node))], _Slot(0))
+        return Subgraph(graph, recipes)
 
     def _record(self, op: Any, arguments: Any, options: Any, expected: Any) -> Recipe:
         def fresh(x: Any) -> Any:

@@ -4,6 +4,7 @@ from ck_mlir.torch import _attention_ops
 from ck_mlir.torch._decompositions import (
     adaptive_pooling,
     convolution,
+    embeddings,
     foreach,
     indexing,
     normalization,
@@ -17,6 +18,7 @@ __all__ = [
     "DECOMPOSITIONS",
     "adaptive_pooling",
     "convolution",
+    "embeddings",
     "foreach",
     "indexing",
     "normalization",

@@ -1,4 +1,4 @@
-"""Transposed convolutions and a convolution's gradients, as plain convolutions."""
+"""A convolution's gradients, as convolutions."""
 
 from collections.abc import Callable, Sequence
 
@@ -25,25 +25,11 @@ def convolution(
     output_padding: Sequence[int],
     groups: int,
 ) -> Tensor:
-    rank = x.dim() - 2
     convolve: Callable[..., Tensor] = aten.convolution
     stride, padding, dilation = _for_each_dimension(x, stride, padding, dilation)
-    zeros = [0] * rank
-    if not transposed:
-        return convolve(x, weight, bias, stride, padding, dilation, False, zeros, groups)
-    # The input is dilated with zeros, and the filters are flipped.
-    (output_padding,) = _for_each_dimension(x, output_padding)
-    widths: list[int] = []
-    for dim, (s, p, d, more) in enumerate(
-        zip(stride, padding, dilation, output_padding, strict=True), 2
-    ):
-        margin = (weight.size(dim) - 1) * d - p
-        widths = [margin, margin + more, *widths]
-        sizes = [*x.shape[:dim], (x.size(dim) - 1) * s + 1, *x.shape[dim + 1 :]]
-        x = torch.slice_scatter(x.new_zeros(sizes), x, dim, step=s)
-    filters = torch.unflatten(weight, 0, (groups, -1)).transpose(1, 2).flatten(0, 1)
-    x, filters = torch.constant_pad_nd(x, widths), filters.flip(list(range(2, 2 + rank)))
-    return convolve(x, filters, bias, [1] * rank, zeros, dilation, False, zeros, groups)
+    if transposed:
+        (output_padding,) = _for_each_dimension(x, output_padding)
+    return convolve(x, weight, bias, stride, padding, dilation, transposed, output_padding, groups)
 
 
 @decomposition(aten.convolution_backward.default)

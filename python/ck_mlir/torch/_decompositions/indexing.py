@@ -1,4 +1,4 @@
-"""The forms of scatter that have no rule of their own."""
+"""The forms of gather and scatter that have no rule of their own."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -80,21 +80,6 @@ decomposition(aten.scatter_reduce.two)(partial(_reduce_into, torch.scatter_reduc
 decomposition(aten.index_reduce.default)(partial(_reduce_into, _index_reduce, torch.index_fill))
 
 
-@decomposition(aten.embedding_dense_backward.default)
-def embedding_backward(
-    gradient: Tensor, tokens: Tensor, count: int, padding: int, by_frequency: bool
-) -> Tensor:
-    """PyTorch's own spelling makes the whole table in f32, and then rounds it."""
-    tokens = tokens.flatten()
-    rows = gradient.reshape(tokens.size(0), gradient.size(-1))
-    if by_frequency:
-        uses = tokens.new_zeros(count).index_add(0, tokens, torch.ones_like(tokens))
-        rows = rows / uses[tokens, None]
-    if padding >= 0:
-        rows = rows.where(tokens[:, None] != padding, 0)
-    return rows.new_zeros(count, rows.size(1)).index_add(0, tokens, rows)
-
-
 @decomposition(aten.masked_scatter.default)
 def masked_scatter(x: Tensor, mask: Tensor, source: Tensor) -> Tensor:
     x, mask = torch.broadcast_tensors(x, mask)  # type: ignore[no-untyped-call]
@@ -103,3 +88,38 @@ def masked_scatter(x: Tensor, mask: Tensor, source: Tensor) -> Tensor:
         return x
     places = (mask.flatten().cumsum(0) - 1).clamp(min=0)
     return torch.where(mask, source.flatten().index_select(0, places).reshape(x.shape), x)
+
+
+@decomposition(aten.take.default)
+def take(x: Tensor, index: Tensor) -> Tensor:
+    return x.flatten()[index.flatten()].reshape(index.shape)
+
+
+@decomposition(aten.put.default)
+def put(x: Tensor, index: Tensor, source: Tensor, accumulate: bool = False) -> Tensor:
+    return x.flatten().index_put((index.flatten(),), source.flatten(), accumulate).reshape(x.shape)
+
+
+@decomposition(aten.diagonal_scatter.default)
+def diagonal_scatter(
+    x: Tensor, source: Tensor, offset: int = 0, first: int = 0, second: int = 1
+) -> Tensor:
+    matrices = x.movedim((first, second), (-2, -1))
+    rows, columns = (torch.arange(size, device=x.device) for size in matrices.shape[-2:])
+    before = max(-offset, 0)
+    by_row = torch.constant_pad_nd(source, [before, rows.size(0) - before - source.size(-1)])
+    updated = torch.where(
+        columns - rows[:, None] == offset, by_row[..., None].to(x.dtype), matrices
+    )
+    return updated.movedim((-2, -1), (first, second))
+
+
+@decomposition(aten.replication_pad1d_backward.default, aten.replication_pad2d_backward.default)
+@decomposition(aten.replication_pad3d_backward.default)
+def replication_backward(gradient: Tensor, x: Tensor, widths: Sequence[int]) -> Tensor:
+    wide = gradient.to(widened(x.dtype))
+    for dim, before in zip(range(x.dim() - 1, -1, -1), widths[::2], strict=False):
+        places = (torch.arange(wide.size(dim), device=x.device) - before).clamp(0, x.size(dim) - 1)
+        sizes = [*wide.shape[:dim], x.size(dim), *wide.shape[dim + 1 :]]
+        wide = wide.new_zeros(sizes).index_add(dim, places, wide)
+    return wide.to(x.dtype)

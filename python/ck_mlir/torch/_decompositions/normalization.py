@@ -1,4 +1,4 @@
-"""Variances and group normalisation, in the ops that the compiler fuses into one kernel."""
+"""Variances, norms and softmax, in the ops that the compiler fuses into one kernel."""
 
 import math
 from collections.abc import Sequence
@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from ck_mlir.torch._decompositions.table import aten, decomposition, prims
+from ck_mlir.torch._linalg.types import widened
 
 
 @decomposition(prims.var)
@@ -78,3 +79,10 @@ def group_norm_backward(
     return tuple(
         each if is_wanted else None for each, is_wanted in zip(results, wanted, strict=True)
     )
+
+
+@decomposition(aten._softmax_backward_data.default)
+def softmax_backward(gradient: Tensor, y: Tensor, dim: int, dtype: torch.dtype) -> Tensor:
+    """PyTorch's own spelling multiplies out, which turns an infinite gradient into NaN."""
+    gradient, y = gradient.to(widened(y.dtype)), y.to(widened(y.dtype))
+    return (y * (gradient - (gradient * y).sum(dim, keepdim=True))).to(dtype)

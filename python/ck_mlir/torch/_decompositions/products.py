@@ -1,4 +1,4 @@
-"""Quantised and grouped products. The compiler finds the narrow numbers under the widening."""
+"""Quantised, grouped and summed products. The compiler finds the narrow numbers under the widening."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -9,9 +9,8 @@ from torch import Tensor
 from ck_mlir.torch._decompositions.table import aten, decomposition
 from ck_mlir.torch._linalg.types import Unsupported
 
-#: The block of a scale that is not an MX scale, along any dimension that has one.
+#: The block of an f32 scale, along any dimension that has one.
 _BLOCK = 128
-_MX_BLOCK = 32
 
 
 def _in_blocks(x: Tensor, scale: Tensor, block: int) -> Tensor:
@@ -81,6 +80,22 @@ def by_int8(x: Tensor, weight: Tensor, scales: Tensor) -> Tensor:
     return (x.float() @ weight.to(x.dtype).float().T * scales.float()).to(x.dtype)
 
 
+@decomposition(aten._weight_int4pack_mm_for_cpu.default)
+def by_int4(x: Tensor, packed: Tensor, group: int, scales_and_zeros: Tensor) -> Tensor:
+    """The weights lie as (block of n, k, n), in blocks that suit the vectors of this CPU."""
+    columns, depth = packed.size(0), x.size(1)
+    vectors = torch.backends.cpu.get_cpu_capability()
+    block = {"AVX512": 64, "AVX2": 32, "DEFAULT": 32, "NO AVX": 32}.get(vectors)
+    if not block or columns % block != 0:
+        raise Unsupported("its weights are in an unknown layout, or end in a partial block")
+    words = packed.view(-1, depth, block // 2)
+    halves = [words & 15, words >> 4]
+    nibbles = torch.cat(halves, -1) if vectors.startswith("AVX") else torch.stack(halves, -1)
+    weight = nibbles.reshape(-1, depth, block).transpose(1, 2).reshape(columns, -1, group)
+    scale, zero = scales_and_zeros.permute(2, 1, 0).unsqueeze(-1).float()
+    return x @ ((weight.float() - 8) * scale + zero).to(x.dtype).flatten(1).T
+
+
 @decomposition(aten._grouped_mm.default)
 def grouped(
     a: Tensor,
@@ -102,3 +117,8 @@ def grouped(
     starts = torch.constant_pad_nd(ends, [1, -1])
     is_own = (starts[:, None] <= k) & (k < ends[:, None])
     return a.where(is_own[:, None, :], 0) @ b.where(is_own[:, :, None], 0)
+
+
+@decomposition(aten.addbmm.default)
+def summed(x: Tensor, a: Tensor, b: Tensor, *, beta: float = 1, alpha: float = 1) -> Tensor:
+    return torch.addmm(x, a.transpose(0, 1).flatten(1), b.flatten(0, 1), beta=beta, alpha=alpha)

@@ -6,9 +6,13 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.fx.experimental.symbolic_shapes import statically_known_true
 
 from ck_mlir.torch._decompositions.table import aten, decomposition
 from ck_mlir.torch._linalg.types import widened
+
+#: The most bins or boundaries that each element is compared with.
+_LONGEST_SEARCHED = 1024
 
 
 def _index_of(
@@ -28,7 +32,7 @@ decomposition(aten.min.default)(torch.amin)
 @decomposition(aten.histc.default)
 def histogram(x: Tensor, bins: int = 100, min: float = 0, max: float = 0) -> Any:
     """As a router counts the tokens of each expert."""
-    if min >= max:
+    if min >= max or bins > _LONGEST_SEARCHED:
         return NotImplemented
     values = x.flatten().to(widened(x.dtype))
     scaled = torch.div(
@@ -48,3 +52,29 @@ def distances(a: Tensor, b: Tensor, order: float, _: int | None) -> Any:
 def pairwise_distances(x: Tensor, order: float = 2) -> Any:
     first, second = torch.triu_indices(x.size(0), x.size(0), 1, device=x.device)
     return torch.linalg.vector_norm(x[first] - x[second], order, -1)
+
+
+@decomposition(aten.kthvalue.default)
+def smallest(x: Tensor, k: int, dim: int = -1, keepdim: bool = False) -> Any:
+    if x.dim() == 0:
+        return x, torch.zeros_like(x, dtype=torch.int64)
+    found = [line.narrow(dim, k - 1, 1) for line in x.sort(dim)]
+    return found if keepdim else [each.squeeze(dim) for each in found]
+
+
+@decomposition(aten.searchsorted.Tensor)
+def search(
+    lines: Tensor,
+    x: Tensor,
+    *,
+    out_int32: bool = False,
+    right: bool = False,
+    side: str | None = None,
+    sorter: Tensor | None = None,
+) -> Any:
+    """It counts, which suits only short lines."""
+    if not statically_known_true(lines.size(-1) <= _LONGEST_SEARCHED):
+        return NotImplemented
+    lines, x = lines if lines.dim() == 1 else lines.unsqueeze(-2), x.unsqueeze(-1)
+    is_after = lines > x if right or side == "right" else lines >= x
+    return (~is_after).sum(-1, dtype=torch.int32 if out_int32 else torch.int64)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -184,6 +185,17 @@ class Body:
             return self.constant(index, dtype)
         text = f"arith.index_cast {self._index(index)} : index to {ELEMENTS[dtype]}"
         return Scalar(self._emit(text), dtype, index)
+
+    def range_of(self, index: Size) -> tuple[float, float]:
+        """The least and the greatest value of a number or an index, as far as they are known."""
+        linear = indices.as_linear(index) if index is not None else None
+        if not linear:
+            return -math.inf, math.inf
+        offset, factors = linear
+        spans = [as_size(factor * (self.sizes[each] - 1)) for each, factor in factors.items()]
+        if not all(map(is_static, (offset, *spans))):
+            return -math.inf, math.inf
+        return offset + sum(min(s, 0) for s in spans), offset + sum(max(s, 0) for s in spans)
 
     def as_index(self, x: Scalar) -> Size:
         if x.known is not None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import enum
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import sympy
 import torch
@@ -24,6 +24,7 @@ from ck_mlir.torch._linalg.types import (
     Unsupported,
     as_size,
     constant_text,
+    count_of,
     is_static,
     sizes_text,
     string_text,
@@ -51,6 +52,12 @@ class Supplied(enum.Enum):
     DEVICE = enum.auto()
 
 
+class Unpacked(NamedTuple):
+    """The source of an argument that has the nibbles of another."""
+
+    words: Any
+
+
 #: Stands for the number of the line that it is on, until that is known.
 _OWN_LINE = "\0"
 
@@ -58,7 +65,7 @@ _OWN_LINE = "\0"
 class Function:
     def __init__(self, symbols: ShapeEnv) -> None:
         self._symbols = symbols
-        #: What the caller passes for each argument: its key for a tensor, a number, or a `Supplied`.
+        #: What the caller passes for each argument: its key for a tensor, a number, a `Supplied` or an `Unpacked`.
         self.sources: list[Any] = []
         self.origin: Origin | None = None
         self._arguments: list[str] = []
@@ -68,6 +75,9 @@ class Function:
         self._numbers: dict[Any, Scalar] = {}
         self._slices: dict[tuple[Any, ...], Tensor] = {}
         self._memrefs: dict[Tensor, tuple[str, str]] = {}
+        #: The source of each row-major argument that is only read.
+        self._dense: dict[Tensor, Any] = {}
+        self._unpacked: dict[Tensor, Tensor] = {}
         self._seed: Tensor | None = None
         self._streams = 0
 
@@ -84,6 +94,7 @@ class Function:
         kind = type_text(*of)
         if strides is None and not is_written:
             tensor = Tensor(*of, name=self._argument(source, kind))
+            self._dense[tensor] = source
         else:
             listed = ", ".join(str(s) if is_static(s) else "?" for s in strides or ())
             layout = "" if strides is None else f", strided<[{listed}]>"
@@ -98,6 +109,26 @@ class Function:
                 continue
             self._sizes[size] = self._emit(f"tensor.dim {tensor.name}, {self.size(dim)} : {kind}")
         return tensor
+
+    def can_unpack(self, tensor: Tensor) -> bool:
+        """Whether it is an argument of integers, whose memory is a static number of words."""
+        if (
+            tensor not in self._dense
+            or tensor.dtype.is_floating_point
+            or tensor.dtype == torch.bool
+        ):
+            return False
+        size = count_of(tensor.shape) * tensor.dtype.itemsize
+        return bool(tensor.shape and is_static(size) and size % 4 == 0)
+
+    def unpacked(self, argument: Tensor) -> Tensor:
+        """The same memory as 4-bit integers, the low bits first. It is one more argument."""
+        if argument not in self._unpacked:
+            *rows, words = argument.shape
+            of = Type((*rows, 2 * words * argument.dtype.itemsize), torch.uint4)
+            source = Unpacked(self._dense[argument])
+            self._unpacked[argument] = Tensor(*of, name=self._argument(source, self.type_of(of)))
+        return self._unpacked[argument]
 
     def overwrite(self, argument: Tensor, contents: Tensor) -> None:
         """When the function returns, the argument's memory holds `contents`."""
@@ -266,6 +297,11 @@ class Function:
         body = Body(self, of.shape)
         value = element(body, body.loops)
         assert ELEMENTS[value.dtype] == ELEMENTS[of.dtype], (value.dtype, of.dtype)
+        return self.elementwise(body, value)
+
+    def elementwise(self, body: Body, value: Scalar) -> Tensor:
+        """The tensor whose element at the body's loops is `value`."""
+        of = Type(tuple(body.sizes.values()), value.dtype)
         for (operand, index), argument in body.operands.items():
             if argument.name == value.name and index == body.loops:
                 return operand

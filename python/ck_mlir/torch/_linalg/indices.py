@@ -35,7 +35,7 @@ def loop(position: int) -> Loop:
 
 def varies(index: Size) -> bool:
     """Whether `index` differs from one element to the next."""
-    return not is_static(index) and any(
+    return isinstance(index, sympy.Basic) and any(
         isinstance(symbol, Loop | Variable) for symbol in index.free_symbols
     )
 

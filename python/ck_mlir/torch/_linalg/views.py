@@ -70,6 +70,13 @@ def sliced(x: Tensor, dim: int, start: Size, size: Size, step: Size = 1) -> Tens
     return view(x, shape, lambda at: replaced(at, dim, start + step * at[dim]))
 
 
+def reversed_along(x: Tensor, dims: Sequence[int]) -> Tensor:
+    def index(at: Shape) -> list[Size]:
+        return [x.shape[dim] - 1 - i if dim in dims else i for dim, i in enumerate(at)]
+
+    return view(x, x.shape, index)
+
+
 def broadcast_index(x: Tensor, at: Shape, shape: Shape) -> Shape:
     """Where `x` is read for the element `at` of `shape`, to whose last dimensions it is broadcast."""
     if x.shape == shape:

@@ -21,6 +21,7 @@ from ck_mlir.torch._linalg.types import (
     bits_of,
     is_unsigned,
 )
+from ck_mlir.torch._rules import nibbles
 from ck_mlir.torch._rules.table import aten, prims, rule
 
 Code = Callable[..., Scalar]
@@ -138,7 +139,8 @@ def _hypotenuse(body: Body, a: Scalar, b: Scalar) -> Scalar:
 def _shift(kind: str, body: Body, x: Scalar, count: Scalar) -> Scalar:
     """A count that is negative or too large shifts every bit out."""
     width = bits_of(x.dtype)
-    if isinstance(count.known, int) and 0 <= count.known < width:
+    least, most = body.range_of(count.known)
+    if least >= 0 and most < width:
         return body.apply(kind, x, count)
     fits = body.apply("and", body.compare("ge", count, 0), body.compare("lt", count, width))
     shifted = body.apply(kind, x, body.select(fits, count, width - 1))
@@ -160,7 +162,7 @@ for _name, _op in {
     _define(getattr(prims, _name), partial(_round, f"math.{_op}"))
 for _name, _op in {
     **{kind: kind for kind in ("add", "sub", "mul", "div")},
-    **{f"bitwise_{kind}": kind for kind in ("and", "or", "xor")},
+    **{f"bitwise_{kind}": kind for kind in ("or", "xor")},
     "fmod": "rem",
     "maximum": "max",
     "minimum": "min",
@@ -182,6 +184,12 @@ _define(prims.fmin, partial(_skip_nan, "min"))
 _define(prims.hypot, _hypotenuse)
 _define(prims.shift_left, partial(_shift, "shl"))
 _define(prims.shift_right_arithmetic, partial(_shift, "shr"))
+
+
+@rule(prims.bitwise_and)
+def _and(function: Function, result: Type, *operands: Any) -> Tensor:
+    masked = elementwise(result, partial(_apply, "and"), *operands)
+    return masked if result.dtype == torch.bool else nibbles.shifted(function, masked)
 
 
 @rule(prims.where)

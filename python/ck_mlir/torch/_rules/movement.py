@@ -9,6 +9,7 @@ import torch
 from ck_mlir.torch._linalg import views
 from ck_mlir.torch._linalg.function import Function
 from ck_mlir.torch._linalg.types import Shape, Size, Tensor, Type, as_size
+from ck_mlir.torch._rules import nibbles
 from ck_mlir.torch._rules.elementwise import cast
 from ck_mlir.torch._rules.table import aten, prims, rule
 
@@ -116,17 +117,16 @@ def _diagonal(
 
 
 @rule(prims.rev)
-def _reverse(_: Function, result: Type, x: Tensor, dims: Sequence[int]) -> Tensor:
-    def index(at: Shape) -> list[Size]:
-        return [x.shape[dim] - 1 - i if dim in dims else i for dim, i in enumerate(at)]
-
-    return views.view(x, result.shape, index)
+def _reverse(_: Function, __: Type, x: Tensor, dims: Sequence[int]) -> Tensor:
+    return views.reversed_along(x, dims)
 
 
 @rule(prims.cat)
 def _concatenate(function: Function, result: Type, pieces: Sequence[Tensor], dim: int) -> Tensor:
     pieces = [piece for piece in pieces if 0 not in piece.shape]
-    return views.concatenated(function, pieces, dim % len(result.shape), result.shape)
+    dim %= len(result.shape)
+    unpacked = nibbles.joined(function, pieces, dim, result)
+    return unpacked or views.concatenated(function, pieces, dim, result.shape)
 
 
 @rule(aten.constant_pad_nd)

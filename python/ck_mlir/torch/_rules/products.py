@@ -15,6 +15,7 @@ from ck_mlir.torch._linalg.types import (
     Tensor,
     Type,
     Unsupported,
+    as_size,
     is_static,
     quotient,
     widened,
@@ -67,6 +68,38 @@ def _grouped(function: Function, result: Type, a: Tensor, b: Tensor, ends: Tenso
     )
 
 
+def _dilated(
+    function: Function,
+    x: Tensor,
+    result: Shape,
+    taps: Shape,
+    stride: Shape,
+    padding: Shape,
+    dilation: Shape,
+) -> Tensor:
+    """The input of a transposed convolution, with zeros between its pixels and around them."""
+    sizes, starts = list(x.shape[:2]), [0, 0]
+    for dim, (count, step, cut, gap) in enumerate(
+        zip(taps, stride, padding, dilation, strict=True), 2
+    ):
+        span = (count - 1) * gap
+        sizes.append(as_size(result[dim] + span))
+        # The pixels that would lie outside reach only results that the padding cuts off.
+        skipped = quotient(function.at_least(cut - span, 0) + step - 1, step)
+        starts.append(as_size(span - cut + skipped * step))
+        room = function.at_least(quotient(sizes[dim] - starts[dim] + step - 1, step), 0)
+        x = views.sliced(x, dim, skipped, function.at_most(x.shape[dim] - skipped, room))
+    zeros = views.full(Type(tuple(sizes), x.dtype), 0)
+    return views.inserted(function, x, zeros, tuple(starts), (1, 1, *stride))
+
+
+def _flipped(filters: Tensor, first: int) -> Tensor:
+    """With the dimension `first` and the next exchanged, and the taps reversed."""
+    rank = len(filters.shape)
+    exchanged = views.permuted(filters, [*range(first), first + 1, first, *range(first + 2, rank)])
+    return views.reversed_along(exchanged, range(first + 2, rank))
+
+
 @rule(aten.convolution.default)
 def _convolution(
     function: Function,
@@ -77,12 +110,15 @@ def _convolution(
     stride: Shape,
     padding: Shape,
     dilation: Shape,
-    _transposed: bool,
+    transposed: bool,
     _output_padding: Shape,
     groups: Size,
 ) -> Tensor:
-    """It is not transposed."""
-    x = views.padded(function, x, (0, 0, *padding), (0, 0, *padding), 0)
+    if transposed:
+        x = _dilated(function, x, result.shape, weight.shape[2:], stride, padding, dilation)
+        stride = (1,) * len(stride)
+    else:
+        x = views.padded(function, x, (0, 0, *padding), (0, 0, *padding), 0)
     # With one group there is no loop over the groups.
     lead = () if groups == 1 else (groups,)
 
@@ -91,6 +127,8 @@ def _convolution(
 
     x = views.reshaped(function, x, grouped(x.shape, 1))
     filters = views.reshaped(function, weight, grouped(weight.shape, 0))
+    if transposed:
+        filters = _flipped(filters, len(lead))
 
     def indices(at: Shape, term: Shape) -> tuple[Shape, Shape]:
         (image, *group, own), pixel = at[: -len(stride)], at[-len(stride) :]
@@ -100,7 +138,12 @@ def _convolution(
 
     wide = Type(result.shape, widened(result.dtype))
     sums = contract(
-        function, x, filters, wide._replace(shape=grouped(wide.shape, 1)), weight.shape[1:], indices
+        function,
+        x,
+        filters,
+        wide._replace(shape=grouped(wide.shape, 1)),
+        filters.shape[len(lead) + 1 :],
+        indices,
     )
     sums = views.reshaped(function, sums, result.shape)
     if not bias:
