@@ -2,6 +2,8 @@
 
 #include "ck/Dialect/Attention.h"
 
+#include "mlir/IR/Matchers.h"
+
 using namespace mlir;
 using namespace ck;
 
@@ -281,4 +283,22 @@ LogicalResult FusedAttentionOp::verifyRegions() {
     return emitOpError("needs regions of the types of their views, factors and values of one "
                        "type, and f32 weights and sums");
   return success();
+}
+
+SmallVector<arith::SelectOp, 1> AttentionRegions::optionalTerms(IndexAnalysis &analysis) const {
+  // What is computed from constants and from views that are the same in every column.
+  DenseSet<Value> ofRow;
+  for (auto [element, view] : llvm::zip(score.elements(), score.views))
+    if (!analysis.viewOf(view).dependsOn(2, analysis.context))
+      ofRow.insert(element);
+  SmallVector<arith::SelectOp, 1> terms;
+  for (Operation &op : score.region->front().without_terminator()) {
+    if (llvm::all_of(op.getOperands(), [&](Value operand) { return ofRow.contains(operand); }))
+      ofRow.insert_range(op.getResults());
+    else if (auto select = dyn_cast<arith::SelectOp>(op);
+             select && ofRow.contains(select.getCondition()) &&
+             matchPattern(select.getFalseValue(), m_Constant()))
+      terms.push_back(select);
+  }
+  return terms;
 }

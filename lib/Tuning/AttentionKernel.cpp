@@ -57,14 +57,18 @@ AttentionProblem describe(FusedAttentionOp op) {
     return analysis.viewOf(view).shape[dim] != 1 &&
            analysis.viewOf(view).dependsOn(dim, analysis.context);
   };
+  bool hasMask = !matchPattern(regions.score.yielded()[0], m_One());
+  SmallVector<arith::SelectOp, 1> optionalTerms = regions.optionalTerms(analysis);
   for (Value view : regions.score.views) {
     bool isIota = isa<IotaOp>(rootOf(view));
-    problem.scoreBytes += !isIota && varies(view, 2) ? elementBytes(view) : 0;
-    problem.isCausal |=
-        isIota && varies(view, 1) && !matchPattern(regions.score.yielded()[0], m_One());
-    problem.isRagged |= !isIota && !varies(view, 1) && !varies(view, 2) &&
-                        cast<ViewType>(view.getType()).getElementType().isInteger();
+    bool isInteger = cast<ViewType>(view.getType()).getElementType().isInteger();
+    // A mask in memory is taken to have no holes, and so not to be read.
+    if (!isIota && varies(view, 2) && optionalTerms.empty())
+      problem.scoreBytes += elementBytes(view);
+    problem.isCausal |= hasMask && varies(view, 1) && (isIota || (isInteger && !varies(view, 2)));
+    problem.isRagged |= !isIota && !varies(view, 1) && !varies(view, 2) && isInteger;
   }
+  problem.isRagged &= optionalTerms.empty();
   for (Operation &inner : regions.score.region->front().without_terminator())
     if (isa<FloatType>(inner.getResult(0).getType()) && !isa<arith::ConstantOp>(inner))
       problem.scoreOps += isa<math::Exp2Op, arith::DivFOp>(inner) ? 4 : 1;

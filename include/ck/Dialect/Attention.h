@@ -3,7 +3,7 @@
 #ifndef CK_DIALECT_ATTENTION_H
 #define CK_DIALECT_ATTENTION_H
 
-#include "ck/Dialect/CK.h"
+#include "ck/Dialect/Indexing.h"
 
 namespace ck {
 
@@ -61,6 +61,8 @@ struct AttentionRegions {
   mlir::Type inputType() const { return rowFactors.front().yielded().front().getType(); }
   /// Of all the products but the first. It is `inputType`, or else bf16 where that is f16.
   mlir::Type valueType() const { return values.front().yielded().front().getType(); }
+  /// The terms of the score that a flag of each row replaces by a constant, unless it is set.
+  llvm::SmallVector<mlir::arith::SelectOp, 1> optionalTerms(IndexAnalysis &analysis) const;
 
   llvm::SmallVector<Part, 2> rowFactors, columnFactors, values, results;
   Part score, sink, logSumExp;

@@ -77,20 +77,21 @@ void rotate(scf::ForOp loop) {
   loop.erase();
 }
 
-/// The back end adds f16 two at a time, but subtracts them one by one. A product with a constant
-/// is fused in.
+/// The back end adds floats two at a time, but subtracts them one by one. A product with a constant
+/// is fused in. That is all that is done for f32.
 void subtractInPairs(arith::SubFOp op) {
-  if (!isa<VectorType>(op.getType()) || !getElementTypeOrSelf(op).isF16())
+  auto type = dyn_cast<VectorType>(op.getType());
+  auto product = op.getLhs().getDefiningOp<arith::MulFOp>();
+  bool fuses = product && product->hasOneUse() && matchPattern(product.getRhs(), m_Constant());
+  if (!type || !(type.getElementType().isF16() || (fuses && type.getElementType().isF32())))
     return;
   ImplicitLocOpBuilder builder(op.getLoc(), op);
   Value minusOne = arith::ConstantOp::create(
-      builder, DenseElementsAttr::get(cast<VectorType>(op.getType()), builder.getF16FloatAttr(-1)));
-  auto product = op.getLhs().getDefiningOp<arith::MulFOp>();
+      builder, DenseElementsAttr::get(type, builder.getFloatAttr(type.getElementType(), -1)));
   op.replaceAllUsesWith(
-      (product && product->hasOneUse() && matchPattern(product.getRhs(), m_Constant())
-           ? math::FmaOp::create(builder, product.getLhs(), product.getRhs(),
-                                 arith::MulFOp::create(builder, op.getRhs(), minusOne))
-           : math::FmaOp::create(builder, op.getRhs(), minusOne, op.getLhs()))
+      (fuses ? math::FmaOp::create(builder, product.getLhs(), product.getRhs(),
+                                   arith::MulFOp::create(builder, op.getRhs(), minusOne))
+             : math::FmaOp::create(builder, op.getRhs(), minusOne, op.getLhs()))
           .getResult());
   op.erase();
 }

@@ -204,6 +204,32 @@ Value widenNatively(DwordPacker &words, const Chip &chip, Value value, Type elem
   return result.get(result.runs(count).front());
 }
 
+/// In a byte of its own, a nibble is an E4M3 number, which counts evenly through its denormals and
+/// its lowest exponent. Null if the chip cannot convert those two at a time.
+Value nibblesToFloats(DwordPacker &words, const Chip &chip, Value value, bool isSigned) {
+  ImplicitLocOpBuilder &builder = words.builder;
+  FloatType byte = builder.getType<Float8E4M3FNType>();
+  if (mnemonicOf(chip, byte).empty())
+    byte = builder.getType<Float8E4M3FNUZType>();
+  int64_t count = elementsIn(value.getType());
+  if (mnemonicOf(chip, byte).empty() || count % 4 != 0 || isConstantExpression(value))
+    return {};
+  SmallVector<Value> bytes;
+  for (int64_t first = 0; first < count; first += 4) {
+    DwordPacker::Field four = words.aligned(words.locate(value, 4 * first, 16), 16);
+    Bits word{&builder, four.word};
+    word = isSigned ? word ^ 0x88888888 : word;
+    Value even = (word & 0x0f0f0f0f).value, odd = (word >> 4 & 0x0f0f0f0f).value;
+    bytes.push_back(
+        words.permute(even, odd, words.constant(four.shift == 0 ? 0x05010400 : 0x07030602)));
+  }
+  Value tiny =
+      widenNatively(words, chip, words.unite(bytes, retyped(value, byte)), builder.getF32Type());
+  double unit = APFloat::getSmallest(byte.getFloatSemantics()).convertToDouble();
+  Value whole = withConstant<arith::MulFOp>(builder, tiny, 1 / unit);
+  return isSigned ? withConstant<arith::SubFOp>(builder, whole, 8) : whole;
+}
+
 /// Converts floats whose values `element` holds exactly, or that are out of its range.
 Value recast(DwordPacker &words, Value value, Type element) {
   ImplicitLocOpBuilder &builder = words.builder;
@@ -292,7 +318,9 @@ Value ck::widenSmall(DwordPacker &words, const Chip &chip, Value value, Type ele
     return element.isF16() ? arith::TruncFOp::create(builder, retyped(value, element), floats)
                            : recast(words, floats, element);
   }
-  Value wide = widenNatively(words, chip, value, element);
+  bool needsFloats = from.isInteger(4) && !element.isF16();
+  Value wide = needsFloats ? nibblesToFloats(words, chip, value, isSigned)
+                           : widenNatively(words, chip, value, element);
   if (!wide)
     wide = firstOf(builder,
                    isa<FloatType>(from) ? floatsToHalves(words, value)

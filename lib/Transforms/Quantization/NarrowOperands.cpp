@@ -13,6 +13,7 @@
 #include "ck/Tuning/Problems.h"
 
 #include "mlir/Dialect/Arith/Transforms/Passes.h"
+#include "mlir/IR/Matchers.h"
 #include "mlir/Transforms/WalkPatternRewriteDriver.h"
 
 namespace ck {
@@ -215,26 +216,51 @@ private:
     return scale && isa<Float8E8M0FNUType>(scale.getType()) ? scale : Value();
   }
 
-  /// In f32. No chip has arithmetic in bf16, and rounding after each op would cost more than the
-  /// op.
-  static Value unrounded(ImplicitLocOpBuilder &builder, Value value, int depth = 2) {
-    Operation *op = value.getDefiningOp();
-    Type single = builder.getF32Type();
-    if (depth == 0 || !isa_and_nonnull<arith::SubFOp, arith::MulFOp>(op))
-      return Exact::of(value).convert(builder, single);
-    std::array operands{unrounded(builder, op->getOperand(0), depth - 1),
-                        unrounded(builder, op->getOperand(1), depth - 1)};
-    return builder.create(op->getLoc(), op->getName().getIdentifier(), operands, single)
-        ->getResult(0);
-  }
+  /// The arithmetic that dequantises to bf16, and what it starts from.
+  struct Dequantization {
+    /// In f32. No chip has arithmetic in bf16, and rounding after each op would cost more than the
+    /// op.
+    Value unrounded(ImplicitLocOpBuilder &builder, Value value, int depth = 3) {
+      Exact number = Exact::of(value);
+      Operation *op = uncast(value).getDefiningOp();
+      Type single = builder.getF32Type();
+      if (depth == 0 || !isa_and_nonnull<arith::AddFOp, arith::SubFOp, arith::MulFOp>(op) ||
+          !llvm::is_contained({16, 32}, bitsOf(op->getResult(0).getType()))) {
+        hasSmallNumber |= bitsOf(number.type()) <= 8;
+        hasWideNumber |= bitsOf(number.type()) > 16 && !matchPattern(number.value, m_Constant());
+        return number.convert(builder, single);
+      }
+      std::array operands{unrounded(builder, op->getOperand(0), depth - 1),
+                          unrounded(builder, op->getOperand(1), depth - 1)};
+      return builder.create(op->getLoc(), op->getName().getIdentifier(), operands, single)
+          ->getResult(0);
+    }
+
+    /// Without its conversions between bf16 and f32.
+    static Value uncast(Value value) {
+      while (isa_and_nonnull<arith::ExtFOp, arith::TruncFOp>(value.getDefiningOp()) &&
+             isa<BFloat16Type, Float32Type>(value.getDefiningOp()->getOperand(0).getType()))
+        value = value.getDefiningOp()->getOperand(0);
+      return value;
+    }
+
+    bool hasSmallNumber = false, hasWideNumber = false;
+  };
 
   /// A small number times a power of two loses nothing in bf16, which has f32's range.
   Exact exactProduct(Factor &factor) {
     Scaled parts = factor.scaled();
     Exact whole = Exact::of(factor.whole());
-    if (!powerOfTwo(parts) && !parts.varying.empty() && whole.type().isBF16()) {
+    if (!powerOfTwo(parts) && whole.type().isBF16()) {
       ImplicitLocOpBuilder builder = factor.builder();
-      return {arith::TruncFOp::create(builder, whole.type(), unrounded(builder, whole.value))};
+      Dequantization code;
+      auto rounded =
+          arith::TruncFOp::create(builder, whole.type(), code.unrounded(builder, whole.value));
+      // Ties may then round away from zero, which would lose only an f32's NaN.
+      if (!code.hasWideNumber)
+        rounded.setFastmath(arith::FastMathFlags::afn);
+      if (code.hasSmallNumber)
+        return {rounded};
     }
     if (!powerOfTwo(parts) || !whole.type().isF32() || !parts.core.fitsIn(types.getBF16Type()))
       return whole;

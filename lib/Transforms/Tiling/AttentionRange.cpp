@@ -5,8 +5,6 @@
 
 #include "ck/Dialect/Indexing.h"
 
-#include "mlir/IR/Matchers.h"
-
 using namespace mlir;
 using namespace ck;
 using Predicate = arith::CmpIPredicate;
@@ -157,21 +155,16 @@ Value AttentionTiles::extremeOverRows(const MaskBounds::Limit &limit, bool isUpp
 }
 
 void AttentionTiles::findOptionalTerms() {
-  SetVector<Value> flags;
-  for (auto select : regions.score.region->getOps<arith::SelectOp>())
-    for (auto [element, view] : llvm::zip(regions.score.elements(), regions.score.views))
-      if (select.getCondition() == element && rowElements.contains(view) &&
-          matchPattern(select.getFalseValue(), m_Constant()) &&
-          !matchPattern(select.getTrueValue(), m_Constant())) {
-        optionalTerms.push_back(select);
-        flags.insert(element);
-      }
-  if (flags.empty())
+  IndexAnalysis analysis;
+  optionalTerms = regions.optionalTerms(analysis);
+  if (optionalTerms.empty())
     return;
   TileCode code = rowsCode();
   Value any;
-  for (Value flag : flags)
-    any = any ? arith::OrIOp::create(builder, any, code.tileOf(flag)) : code.tileOf(flag);
+  for (arith::SelectOp term : optionalTerms) {
+    Value flag = code.tileOf(term.getCondition());
+    any = any ? arith::OrIOp::create(builder, any, flag) : flag;
+  }
   any = arith::ExtUIOp::create(builder, RankedTensorType::get(config.tile.m, builder.getI32Type()),
                                any);
   needsOptionalTerms = arith::TruncIOp::create(

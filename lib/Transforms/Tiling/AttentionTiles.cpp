@@ -139,22 +139,14 @@ SmallVector<Value> AttentionTiles::score(ValueRange products, ValueRange weights
                                          Value masked) {
   std::array shape{config.tile.m, config.tile.n};
   DenseMap<Value, Value> loaded;
-  // The branch that computes the optional terms. Their loads go before it, to be prefetched.
-  Operation *branch = nullptr;
   auto read = [&](Value view) -> Value {
     if (Value rows = rowElements.lookup(view))
       return broadcast(rows, shape[1]);
     if (Value tile = loaded.lookup(view))
       return tile;
-    OpBuilder::InsertionGuard guard(builder);
-    bool isIota = isa<IotaOp>(rootOf(view));
-    if (branch && !isIota)
-      builder.setInsertionPoint(branch);
     // Whatever lies past an edge is masked, or never stored.
     LoadOp tile = load(view, {batch, row, column}, shape);
-    isIota ? tile.setInterior({1, 2}) : tile.setUnpadded({2});
-    if (branch && !isIota)
-      tile.getEnabledMutable().assign(needsOptionalTerms);
+    isa<IotaOp>(rootOf(view)) ? tile.setInterior({1, 2}) : tile.setUnpadded({2});
     return loaded[view] = tile;
   };
   auto compute = [&](bool hasOptionalTerms) {
@@ -174,9 +166,6 @@ SmallVector<Value> AttentionTiles::score(ValueRange products, ValueRange weights
   SmallVector<Value> plain = compute(/*hasOptionalTerms=*/false);
   if (optionalTerms.empty())
     return plain;
-  auto whole = [&] {
-    branch = builder.getBlock()->getParentOp();
-    return compute(/*hasOptionalTerms=*/true);
-  };
-  return when(builder, needsOptionalTerms, whole, plain);
+  return when(
+      builder, needsOptionalTerms, [&] { return compute(/*hasOptionalTerms=*/true); }, plain);
 }

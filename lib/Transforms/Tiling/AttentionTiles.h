@@ -90,8 +90,7 @@ private:
   /// For each row; null if the mask has no such bound.
   mlir::Value lower, upper, prefix;
   llvm::DenseMap<mlir::Value, mlir::Value> rowElements;
-  /// Terms of the score that a flag of each row can replace by a constant. A workgroup in which no
-  /// row has its flag set neither computes them nor reads what they need.
+  /// A workgroup in which no row has its flag set neither computes these nor reads what they need.
   llvm::SmallVector<mlir::arith::SelectOp, 1> optionalTerms;
   mlir::Value needsOptionalTerms;
 };

@@ -28,10 +28,24 @@ def _repeated(x: Tensor, q: Tensor) -> Tensor:
     return x.repeat_interleave(q.size(-3) // x.size(-3), -3)
 
 
+class _Rounded(torch.autograd.Function):
+    """Rounds an f32 operand of a product, or else its gradient, to the type of the matrix unit."""
+
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, dtype: torch.dtype, of_gradient: bool) -> Tensor:
+        ctx.dtype = dtype if of_gradient else x.dtype
+        return x.clone() if of_gradient else x.to(dtype).to(x.dtype, copy=True)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, None]:  # type: ignore[override]
+        return gradient.to(ctx.dtype).to(gradient.dtype), None, None
+
+
 def _scores(q: Tensor, k: Tensor, mask: Tensor | None, is_causal: bool, scale: float) -> Tensor:
     """PyTorch's own spelling scales the operands in f32, which keeps them off the f16 units."""
     wide = torch.promote_types(q.dtype, torch.float32)
-    scores = q.to(wide) @ _repeated(k, q).to(wide).mT * scale
+    products = q.to(wide) @ _repeated(k, q).to(wide).mT
+    scores: Tensor = _Rounded.apply(products, q.dtype, True) * scale
     if mask is not None:
         scores = scores.where(mask, -math.inf) if mask.dtype == torch.bool else scores + mask
     if is_causal:
@@ -43,8 +57,8 @@ def _scores(q: Tensor, k: Tensor, mask: Tensor | None, is_causal: bool, scale: f
 def _unfused(q: Tensor, k: Tensor, v: Tensor, *options: Any, dropout: float = 0.0) -> Tensor:
     weights = torch.ops.aten._safe_softmax(_scores(q, k, *options), -1)
     weights = torch.dropout(weights, dropout, True) if dropout else weights
-    output: Tensor = weights.to(v.dtype) @ _repeated(v, q)
-    return output
+    output: Tensor = _Rounded.apply(weights, v.dtype, False) @ _repeated(v, q).to(weights.dtype)
+    return output.to(v.dtype)
 
 
 def _like_eager(

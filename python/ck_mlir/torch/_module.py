@@ -31,7 +31,7 @@ class CompiledModule:
     def __init__(self, module: torch.nn.Module, exported: ExportedProgram, **options: Any) -> None:
         specs = exported.graph_signature.input_specs
         state = [spec.target or "" for spec in specs if spec.kind != InputKind.USER_INPUT]
-        self._weights = Weights(module, state, exported.constants)
+        self._weights = Weights(module, state, {**exported.state_dict, **exported.constants})
         self._given, self._returned = exported.call_spec
         args, kwargs = exported.example_inputs
         self._keywords = list(kwargs)

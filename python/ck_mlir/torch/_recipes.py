@@ -319,6 +319,7 @@ class Recipes:
             enable_python_dispatcher(),
             torch.no_grad(),
             torch._C._DisableAutocast(),
+            torch.backends.mkldnn.flags(enabled=False, allow_tf32=None, fp32_precision=None),
         ):
             arguments, options = nested_map(fresh, [arguments, options])
             tensors = [x for x in leaves([arguments, options]) if isinstance(x, torch.Tensor)]

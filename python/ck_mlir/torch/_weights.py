@@ -11,34 +11,32 @@ class Weights:
     """A large model has hundreds, so each is one look-up in a dictionary that was found before."""
 
     def __init__(
-        self, module: torch.nn.Module, names: Sequence[str], constants: Mapping[str, Any]
+        self, module: torch.nn.Module, names: Sequence[str], exported: Mapping[str, Any]
     ) -> None:
-        self._module, self._names, self._constants = module, names, constants
+        """`exported` is for those that the module lacks: constants, and the parts of a subclass."""
+        self._module, self._names = module, names
+        self._others = {name: exported[name] for name in names if not self._place_of(name, {})}
         self._find()
 
+    def _place_of(self, name: str, steps: dict[Any, Any]) -> tuple[Mapping[str, Any], str] | None:
+        """Adds the way to the tensor's owner to `steps`."""
+        *path, key = name.split(".")
+        owner: Any = self._module
+        for step in path:
+            children = owner._modules
+            owner = children.get(step)
+            if owner is None:
+                return None
+            steps[id(children), step] = children, step, owner
+        tables = owner._parameters, owner._buffers, vars(owner)
+        return next(((table, key) for table in tables if key in table), None)
+
     def _find(self) -> None:
-        self._tables: list[Mapping[str, Any]] = []
-        self._keys: list[str] = []
-        # The way to each owner, so that a module which has been replaced is noticed.
-        steps: dict[tuple[int, str], tuple[Any, str, Any]] = {}
-        for name in self._names:
-            *path, key = name.split(".")
-            owner: Any = self._module
-            for step in path:
-                children = getattr(owner, "_modules", {})
-                owner = children.get(step)
-                if owner is not None:
-                    steps[id(children), step] = children, step, owner
-            tables = (
-                (vars(owner).get(kind, {}) for kind in ("_parameters", "_buffers"))
-                if owner is not None
-                else ()
-            )
-            table = next((each for each in tables if key in each), None)
-            if table is None and owner is not None and key in vars(owner):
-                table = vars(owner)
-            self._tables.append(self._constants if table is None else table)
-            self._keys.append(name if table is None else key)
+        steps: dict[Any, Any] = {}
+        places = [self._place_of(name, steps) or (self._others, name) for name in self._names]
+        self._tables = [table for table, _ in places]
+        self._keys = [key for _, key in places]
+        # With these, a submodule that has been replaced is noticed.
         self._parents = [children for children, _, _ in steps.values()]
         self._steps = [step for _, step, _ in steps.values()]
         self._children = [child for _, _, child in steps.values()]

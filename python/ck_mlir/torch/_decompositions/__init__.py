@@ -4,6 +4,7 @@ from ck_mlir.torch import _attention_ops
 from ck_mlir.torch._decompositions import (
     adaptive_pooling,
     convolution,
+    elementwise,
     embeddings,
     foreach,
     indexing,
@@ -18,6 +19,7 @@ __all__ = [
     "DECOMPOSITIONS",
     "adaptive_pooling",
     "convolution",
+    "elementwise",
     "embeddings",
     "foreach",
     "indexing",

@@ -50,13 +50,20 @@ class _Field:
 class _Unpacker(Body):
     """A field has no code until it has been narrowed to four bits, which are then loaded."""
 
-    def __init__(self, function: Function, sizes: Shape, offset: Size = 0) -> None:
+    def __init__(self, function: Function, sizes: Shape, offset: Size | None = None) -> None:
+        """Without an `offset` it is a trial, which adds nothing to the function."""
         super().__init__(function, sizes)
         #: Which nibble of its word each load reads, before `offset` is added to that.
         self.nibbles: list[Size] = []
         #: The word that the last of them reads.
         self.source: tuple[Tensor, Shape] | None = None
+        #: A nibble that has no higher bits.
+        self._masked: Scalar | None = None
         self._offset, self._reads = offset, 0
+
+    def _emit(self, text: str) -> str:
+        """In a trial a value's name is its whole expression, so that two can be compared."""
+        return f"({text})" if self._offset is None else super()._emit(text)
 
     def _inlines(self, tensor: Tensor) -> bool:
         self._reads += 1
@@ -80,13 +87,17 @@ class _Unpacker(Body):
         if field.width < 4 or 4 * which != field.low or not (is_static(which) or which.is_integer):
             raise _NotUnpacking
         self.nibbles.append(which)
-        words, count = field.words, bits_of(field.words.dtype) // 4
-        unpacked = self.function.unpacked(words.unshaped or words)
-        unpacked = views.reshaped(self.function, unpacked, (*words.shape, count))
-        self.source = words, field.index
-        nibble = super()._load(unpacked, (*field.index, which + self._offset))
+        self.source = field.words, field.index
+        nibble = Scalar("%nibble", torch.uint4)
+        if self._offset is not None:
+            words, count = field.words, bits_of(field.words.dtype) // 4
+            unpacked = self.function.unpacked(words.unshaped or words)
+            unpacked = views.reshaped(self.function, unpacked, (*words.shape, count))
+            nibble = super()._load(unpacked, (*field.index, which + self._offset))
         narrow = torch.int4 if field.is_signed else torch.uint4
-        return super().convert(nibble._replace(dtype=narrow), dtype)
+        value = super().convert(nibble._replace(dtype=narrow), dtype)
+        self._masked = None if field.is_signed else value
+        return value
 
     def convert(self, x: Scalar, dtype: torch.dtype) -> Scalar:
         if not isinstance(x.known, _Field):
@@ -100,29 +111,27 @@ class _Unpacker(Body):
     def apply(self, kind: str, a: Operand, b: Operand) -> Scalar:
         a, b = self._pair(a, b)
         if not isinstance(a.known, _Field):
+            if kind == "and" and a == self._masked and b.known == 15:
+                return a
+            if kind == "mul" and indices.varies(a.known) and is_static(b.known):
+                return self.position(a.known * b.known, a.dtype)
             return super().apply(kind, self.plain(a), self.plain(b))
         field, number = a.known, b.known
-        if (
-            number is None
-            or isinstance(number, _Field)
-            or not is_static(field.low)
-            and kind != "and"
-        ):
+        if number is None or isinstance(number, _Field):
             raise _NotUnpacking
+        is_whole = field.width == bits_of(a.dtype) and field.is_signed != is_unsigned(a.dtype)
         if kind == "and" and number == 15 and not field.zeros:
             field = dataclasses.replace(field, width=4, is_signed=False)
-        elif kind == "shl" and is_static(number) and field.width == bits_of(a.dtype):
-            width, is_signed = field.width - number, not is_unsigned(a.dtype)
-            field = dataclasses.replace(field, width=width, is_signed=is_signed, zeros=number)
-        elif kind == "shr" and (is_static(number) and number >= field.zeros or not field.zeros):
-            most = self.range_of(number)[1] - field.zeros
-            # Shifts that vary leave a field that only a mask can finish.
-            width = field.width - most if is_static(number) else field.width
-            if field.width - most < 4:
+        elif kind == "shl" and is_static(number) and is_whole and field.low == 0:
+            field = dataclasses.replace(field, width=field.width - number, zeros=number)
+        elif kind == "shr" and is_static(field.low):
+            least, most = (count - field.zeros for count in self.range_of(number))
+            if least < 0 or field.width - most < 4:
                 raise _NotUnpacking
-            field = dataclasses.replace(
-                field, low=field.low + number - field.zeros, width=width, zeros=0
-            )
+            # Shifts that vary leave a field that only a mask can finish.
+            width = field.width - least if least == most else field.width
+            low = as_size(field.low + number - field.zeros)
+            field = dataclasses.replace(field, low=low, width=int(width), zeros=0)
         else:
             raise _NotUnpacking
         return self._finished(field, a.dtype)
@@ -157,10 +166,13 @@ def _traced(function: Function, x: Tensor) -> tuple[_Unpacker, Scalar]:
 def shifted(function: Function, x: Tensor) -> Tensor:
     """`x`, or if it takes each nibble by a shift of its own, a faster form of it."""
     try:
-        body, value = _traced(function, x)
+        trial, _ = _traced(function, x)
     except _NotUnpacking:
         return x
-    return function.elementwise(body, value) if indices.varies(body.nibbles[0]) else x
+    if not indices.varies(trial.nibbles[0]):
+        return x
+    body = _Unpacker(function, x.shape, 0)
+    return function.elementwise(body, body.read(x, body.loops))
 
 
 def joined(function: Function, pieces: Sequence[Tensor], dim: int, result: Type) -> Tensor | None:
@@ -176,7 +188,7 @@ def joined(function: Function, pieces: Sequence[Tensor], dim: int, result: Type)
     step = nibbles[1] - nibbles[0]
     if step not in (1, -1) or nibbles != [nibbles[0] + step * n for n in range(len(pieces))]:
         return None
-    if len({(value.name, *body.lines, body.source) for body, value in traces}) > 1:
+    if len({(value.name, body.source) for body, value in traces}) > 1:
         return None
     body = _Unpacker(function, (*shape[:dim], len(pieces), *shape[dim:]), step * indices.loop(dim))
     value = body.read(pieces[0], body.loops[:dim] + body.loops[dim + 1 :])

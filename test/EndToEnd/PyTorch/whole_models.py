@@ -1,7 +1,13 @@
-"""Three whole models, with small random weights, match PyTorch as one program each."""
+"""Three whole models, with small random weights, match PyTorch as one program each.
+
+What torch-mlir makes of them is an input too, and matches as well.
+"""
+
+# RUN: %wheel env PYTHONPATH=examples python %s
 
 import torch
 from pytorch_models import GPT2, LlamaLayer, ResNet18
+from torch_mlir import fx
 
 import ck_mlir.torch
 
@@ -22,6 +28,9 @@ for model, *inputs in [
     ),
 ]:
     expected = model.eval()(*inputs)
+    linalg = str(fx.export_and_import(model, *inputs, output_type="linalg-on-tensors"))
+    found = ck_mlir.compile(linalg, target="gfx950", device="sim")(*inputs)
+    torch.testing.assert_close(found, expected, rtol=0, atol=1e-3 * expected.abs().max().item())
     for chip, dtype, share in (("gfx942", torch.float, 1e-5), ("gfx1201", torch.half, 5e-3)):
         given = [x.to(dtype) if x.is_floating_point() else x for x in inputs]
         actual = ck_mlir.torch.compile(model.to(dtype), given, target=chip, device="sim")(*given)

@@ -21,7 +21,6 @@ from functools import partial
 import torch
 from torch.testing._internal.common_methods_invocations import op_db
 from torch.utils import _pytree as pytree
-from torch.utils._python_dispatch import TorchDispatchMode
 
 import ck_mlir.torch
 
@@ -29,34 +28,28 @@ TOLERANCES = {torch.float32: 1e-4, torch.float16: 4e-3, torch.bfloat16: 3e-2}
 EDGES = [math.nan, math.inf, -math.inf, 0.0, -0.0, 1.0, -1.0, 0.5, 2.5, 6e4, -6e4, 1e-4, 100.0]
 #: Their results are not defined by their inputs.
 UNDEFINED = "empty empty_like empty_permuted empty_strided new_empty new_empty_strided".split()
-#: Edge values repeat, and these ops do not say which of several equal elements they pick.
-TIES = "topk kthvalue median nanmedian mode sort msort"
-#: In eager these take a mean by Welford's method, which makes an infinite one NaN.
-MEANS = "var_mean std_mean native_layer_norm native_group_norm native_batch_norm"
-ONLY_FIRST_AT_EDGES = f"{TIES} {MEANS}".split()
-#: These have no one result for NaN and infinity, and so get only the finite edge values.
+#: These do not say which of several equal elements they pick.
+TIES = "topk kthvalue median nanmedian mode sort msort".split()
+#: With an infinity, these give it or NaN, by the order of their arithmetic. They get NaN alone.
+NO_INFINITY = """var_mean std_mean native_layer_norm native_group_norm native_batch_norm bilinear
+    _native_batch_norm_legit _batch_norm_with_update batch_norm group_norm instance_norm nll_loss
+    cross_entropy""".split()
+#: These have no one result for NaN either.
 FINITE = (
     # C++ leaves the conversion undefined.
     "byte char short int long grid_sampler_2d grid_sampler_3d grid_sample "
-    # Whether padding is multiplied depends on the library.
+    # Whether padding and masked scores are multiplied depends on the library.
     "conv1d conv2d conv3d conv_transpose1d conv_transpose2d conv_transpose3d "
+    "scaled_dot_product_attention "
     # PyTorch's decomposition multiplies by a mask where its kernel skips.
     "multi_margin_loss multilabel_margin_loss"
 ).split()
+#: The first two need sorted inputs, and eager's gradient of the last overflows.
+NO_EDGES = "searchsorted bucketize soft_margin_loss".split()
+#: A fused kernel rounds its weights and their gradients, which eager's plain ops do not.
+ROUGH = {"nn.functional.scaled_dot_product_attention": 8}
 AOT_EAGER = torch._dynamo.lookup_backend("aot_eager")
 TRACING_DIFFERS = "the traced graph differs from eager with PyTorch's own kernels"
-
-
-class Ops(TorchDispatchMode):
-    """The ops that eager runs."""
-
-    def __init__(self):
-        super().__init__()
-        self.tags = set()
-
-    def __torch_dispatch__(self, op, types, args=(), kwargs=None):
-        self.tags.update(op.tags)
-        return op(*args, **(kwargs or {}))
 
 
 def is_core(op):
@@ -67,6 +60,17 @@ def is_core(op):
 
 def is_float(x):
     return isinstance(x, torch.Tensor) and x.is_floating_point() and x.layout == torch.strided
+
+
+def has_ties(x):
+    return x.nan_to_num(7).unique().numel() < x.numel()
+
+
+def edges_for(op):
+    name = op.name.rpartition(".")[2]
+    if name in NO_EDGES:
+        return []
+    return EDGES[3:] if name in FINITE else [math.nan, *EDGES[3:]] if name in NO_INFINITY else EDGES
 
 
 def with_edges(leaves, edges, rng):
@@ -190,8 +194,8 @@ class Sample:
                 return None
 
         try:
-            with Ops() as seen:
-                eager = outcome(self.function, leaves)
+            eager = outcome(self.function, leaves)
+            is_random = not torch.equal(torch.get_rng_state(), torch.manual_seed(0).get_state())
         except Exception:
             return None
         try:
@@ -204,14 +208,19 @@ class Sample:
                 return "", {"PyTorch cannot trace it": ""}
             return f"{type(error).__name__}: {' '.join(str(error).split())[:300]}", {}
         places = [(group, position) for group in (0, 1) for position in range(len(eager[group]))]
-        if self.op.name in UNDEFINED or torch.Tag.nondeterministic_seeded in seen.tags:
+        if self.op.name in UNDEFINED or is_random:
             places = []
-        elif leaves is not self.leaves and self.op.name in ONLY_FIRST_AT_EDGES:
+        elif self.op.name in TIES and has_ties(leaves[0]):
             places = places[:1]
         floats = [x.detach().nan_to_num(0, 0, 0) for x in leaves if is_float(x) and x.numel()]
         largest = max((x.abs().max().item() for x in floats), default=0)
         # PyTorch's own kernels disagree on the gradient at a NaN.
-        nans = [x.isnan() for x in leaves if is_float(x) and x.requires_grad]
+        given = [x for x in leaves if is_float(x)]
+        nans = [
+            sum(y.isnan() for y in given if y.shape == x.shape) > 0
+            for x in given
+            if x.requires_grad
+        ]
         first_gradient = sum(isinstance(x, torch.Tensor) for x in leaves)
 
         def first_wrong(expected):
@@ -233,7 +242,7 @@ class Sample:
 
 
 def run_op(op, options, send):
-    edges = EDGES[3:] if op.name.rpartition(".")[2] in FINITE else EDGES
+    edges = edges_for(op)
     for dtype in options.types:
         if dtype not in op.supported_dtypes("cpu"):
             continue
@@ -244,11 +253,11 @@ def run_op(op, options, send):
             sample = Sample(op, given[number], options)
             name = f"{op.full_name} {str(dtype).removeprefix('torch.')} {number}"
             cases = {name: sample.leaves}
-            if dtype.is_floating_point:
+            if dtype.is_floating_point and edges:
                 cases[f"{name} edges"] = with_edges(sample.leaves, edges, random.Random(name))
             for case, leaves in cases.items():
                 send({"started": case})
-                if found := sample.check(leaves, TOLERANCES.get(dtype, 0)):
+                if found := sample.check(leaves, TOLERANCES.get(dtype, 0) * ROUGH.get(op.name, 1)):
                     wrong, fallbacks = found
                     send(
                         {"case": case, "core": is_core(op), "wrong": wrong, "fallbacks": fallbacks}
