@@ -34,12 +34,15 @@ def packages(*names: str) -> Callable[[argparse.Namespace], bool]:
     return lambda _: all(map(find_spec, names))
 
 
-PEERS = Need("the packages of requirements.txt", packages("triton", "iree", "torch"))
+PEERS = Need(
+    "the packages of requirements.txt",
+    packages("triton", "iree", "torch", "torch_mlir", "transformers"),
+)
 AITER = Need("--aiter", lambda options: options.aiter)
 FLYDSL = Need("--flydsl", lambda options: options.flydsl)
 BEST_KNOWN = Need("--best-known", lambda options: options.best_known)
 TIMINGS = Need("--calibrate", lambda options: options.calibrate)
-PACKAGE = Need("the package ck_mlir[torch]", packages("ck_mlir", "torch", "torch_mlir"))
+PACKAGE = Need("the package ck_mlir[torch]", packages("ck_mlir", "torch"))
 IDLE_HIP = Need(
     "the HIP that scripts/test builds", lambda _: all(map(os.path.isdir, pages.HIP_LIBRARIES))
 )
@@ -58,7 +61,7 @@ FIGURES = {
     "compile-time": Figure(
         (PEERS,), {PERFORMANCE: pages.compile_times, README: pages.compile_headline}
     ),
-    "call-overhead": Figure((PACKAGE, IDLE_HIP), {"docs/python.md": pages.call_overhead}),
+    "call-overhead": Figure((PEERS, PACKAGE, IDLE_HIP), {"docs/python.md": pages.call_overhead}),
     "gemm": Figure(ALL_PEERS, {PERFORMANCE: pages.gemm}),
     "quantized": Figure(ALL_PEERS, {PERFORMANCE: pages.workload("quantized")}),
     "grouped": Figure((), {PERFORMANCE: pages.workload("grouped")}),
@@ -72,6 +75,7 @@ FIGURES = {
     "models": Figure(
         (PEERS, PACKAGE), {"docs/models.md": pages.models, README: pages.models_headline}
     ),
+    "llama": Figure((PEERS, PACKAGE), {"docs/pytorch.md": pages.llama}),
     "calibration": Figure((TIMINGS,), {"docs/simulator.md": pages.calibration}),
     "tuning": Figure((), {"docs/config.md": pages.tuning}),
 }

@@ -142,6 +142,12 @@ def row_kernels(run: Run) -> str:
     return rows.report(run.tools, run.options.chips)
 
 
+def llama(run: Run) -> str:
+    import pytorch
+
+    return pytorch.report(run.tools, run.options.chips)
+
+
 def models(run: Run) -> str:
     from models import report
 
@@ -188,5 +194,5 @@ def call_overhead(run: Run) -> str:
     command = ["env", "HIP_SHIM=idle", f"LD_LIBRARY_PATH={libraries}", ck_sim or "ck-sim"]
     command += ["--target", "gfx942", "--", sys.executable, str(ROOT / "bench/call_overhead.py")]
     lines = (line.split(": ") for line in processes.run(command).output.splitlines())
-    rows = ([name.capitalize(), time.removesuffix(" us")] for name, time in lines)
+    rows = ([name, time.removesuffix(" us")] for name, time in lines)
     return table(["A call on the device", f"Microseconds, on {processes.processor()}"], rows)

@@ -1,7 +1,7 @@
 // A few of HIP's entry points in front of the real library, for what ck-sim cannot show. Looking
 // up any other symbol here finds the real one. The environment variable HIP_SHIM picks the effect:
 //
-//   idle     Launches do nothing, which leaves only the host's share of a call.
+//   idle     Launches and fills do nothing, which leaves only the host's share of a call.
 //   corrupt  Each copy to the host comes back with one byte changed, as from a faulty GPU.
 //   broken   HIP does not start.
 
@@ -48,6 +48,10 @@ int hipMemcpyDtoH(unsigned char *to, void *from, size_t bytes) {
   if (is("corrupt"))
     to[bytes - 1] ^= 0x40;
   return status;
+}
+
+int hipMemsetAsync(void *to, int value, size_t bytes, void *stream) {
+  return is("idle") ? 0 : callReal(__func__, to, value, bytes, stream);
 }
 
 int hipModuleLaunchKernel(void *function, unsigned gridX, unsigned gridY, unsigned gridZ,

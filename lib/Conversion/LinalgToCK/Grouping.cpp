@@ -168,12 +168,25 @@ private:
     return fromRoot(indices);
   }
 
+  /// Whether `map` only adds or drops dimensions of size one, besides permuting the others.
+  bool permutesButForUnits(linalg::LinalgOp op, const Member &member, AffineMap map) const {
+    if (!map.isProjectedPermutation(/*allowZeroInResults=*/true))
+      return false;
+    for (auto [index, size] : llvm::zip(map.getResults(), shapes.of(member.tensor)))
+      if (!isa<AffineDimExpr>(index) && !isOneInteger(size))
+        return false;
+    return llvm::all_of(llvm::seq(op.getNumLoops()), [&](unsigned loop) {
+      return map.isFunctionOfDim(loop) || isOneInteger(shapes.loopsOf(op)[loop]);
+    });
+  }
+
   /// The loops of an op that reads a member. It `fillsRow` if it takes a result back to its row.
   std::optional<Access> reach(linalg::LinalgOp op, std::pair<const Member *, AffineMap> operand,
                               bool &fillsRow) const {
     auto [member, map] = operand;
-    if (map.isPermutation())
-      return member->access.embedded(shapes.of(member->tensor), inversePermutation(map));
+    if (map.isPermutation() || (work == RowWork::None && permutesButForUnits(op, *member, map)))
+      return member->access.embedded(shapes.of(member->tensor),
+                                     inverseAndBroadcastProjectedPermutation(map));
     std::optional<AffineMap> place = member->access.asMap();
     if (work == RowWork::None || !place || !map.dropZeroResults().isProjectedPermutation())
       return std::nullopt;

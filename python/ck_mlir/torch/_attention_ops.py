@@ -37,7 +37,7 @@ class _Rounded(torch.autograd.Function):
         return x.clone() if of_gradient else x.to(dtype).to(x.dtype, copy=True)
 
     @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, None]:  # type: ignore[override]
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
         return gradient.to(ctx.dtype).to(gradient.dtype), None, None
 
 

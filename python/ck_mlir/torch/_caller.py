@@ -15,7 +15,7 @@ from torch.fx.experimental.symbolic_shapes import ShapeEnv
 from torch.fx.graph_module import _format_import_block
 from torch.fx.node import map_arg
 from torch.fx.proxy import GraphAppendingTracer
-from torch.package import sys_importer
+from torch.package.importer import sys_importer
 from torch.utils._sympy.interp import sympy_interp
 from torch.utils._sympy.reference import PythonReferenceAnalysis
 
@@ -76,8 +76,8 @@ class Caller:
             and each.free_symbols == {symbol}
             and each.diff(symbol).is_Integer
         )
-        own = Proxy(self._numbers[known](), self._tracer)
-        result: Proxy = (own - int(known.subs(symbol, 0))) // int(known.diff(symbol))  # type: ignore[operator]
+        own: Any = Proxy(self._numbers[known](), self._tracer)
+        result: Proxy = (own - int(known.subs(symbol, 0))) // int(known.diff(symbol))
         return result
 
     def number(self, value: Any) -> Any:
@@ -135,7 +135,8 @@ class Caller:
         self._graph.call_function(_part.require_shape, (given, sizes, name))
 
     def _argument(self, source: Any) -> Any:
-        call, options = self._graph.call_function, {"device": self._device}
+        call = self._graph.call_function
+        options: dict[str, Any] = {"device": self._device}
         if source is Supplied.SEED:
             return call(aten.randint.default, (1 << 62, []), options)
         if source is Supplied.DEVICE:

@@ -35,7 +35,7 @@ def compile_graph(
     tensors = [tensor for node in module.graph.nodes for tensor in tensors_of(node)]
     devices = (tensor.device for tensor in tensors if tensor.device.type != "cpu")
     device = next(devices, torch.device("cpu"))
-    fake_mode = detect_fake_mode(tensors[:1]) or FakeTensorMode()
+    fake_mode: Any = detect_fake_mode(tensors[:1]) or FakeTensorMode()
     symbols = fake_mode.shape_env or ShapeEnv()
     partition = Partition(module.graph, Recipes(fake_mode), device)
 

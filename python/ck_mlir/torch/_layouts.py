@@ -53,7 +53,7 @@ class Layout:
     order: tuple[int, ...]
     #: and with only the first element along these, whose stride is zero.
     repeated: tuple[int, ...]
-    #: The sizes that the function sees, and the strides unless they are those of a row-major tensor.
+    #: The sizes that the function sees, and the strides unless they are row-major.
     shape: Shape
     strides: Shape | None
 

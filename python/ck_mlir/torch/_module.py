@@ -81,12 +81,12 @@ class CompiledModule:
 
 
 def _update_in_place(exported: ExportedProgram) -> list[int]:
-    """Turns the outputs that are new values of inputs into copies. Gives those inputs' positions."""
+    """Turns the outputs that are new values of inputs into copies. Gives the inputs' positions."""
     graph, signature = exported.graph, exported.graph_signature
     names = [spec.target or spec.arg.name for spec in signature.input_specs]
     placeholders, output = graph.find_nodes(op="placeholder"), graph.output_node()
     updated, returned = [], []
-    for spec, value in zip(signature.output_specs, output.args[0], strict=True):  # type: ignore[arg-type]
+    for spec, value in zip(signature.output_specs, output.args[0], strict=True):
         if spec.kind in (OutputKind.USER_OUTPUT, OutputKind.TOKEN):
             returned.append(value)
             continue

@@ -97,6 +97,7 @@ class Recipe:
             return slots[value.number] if isinstance(value, _Slot) else value
 
         for rule, arguments, options, types in self._typed_steps:
+            results: Any
             if isinstance(types, Type) and 0 in types.shape:
                 results = views.full(types, 0)
             elif isinstance(types, list) and all(
@@ -228,7 +229,7 @@ def _signature(value: Any) -> Hashable:
     if isinstance(value, dict):
         return tuple((key, _signature(item)) for key, item in value.items())
     if isinstance(value, _SYMBOLIC):
-        return type(value), as_size(value)
+        return type(value).__name__, as_size(value)
     # 1, 1.0 and True are equal, and so are the two zeros.
     return repr(value) if isinstance(value, int | float) else value
 

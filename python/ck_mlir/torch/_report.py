@@ -49,7 +49,7 @@ class Report:
 
     @property
     def kernels(self) -> list[Kernel]:
-        """In the order in which they first ran. They are timed now, on random data of their sizes."""
+        """In the order of their first launches. They are timed now, on random data."""
         kernels = []
         for call, count in self._calls.items():
             part, shapes, scalars = call
@@ -58,8 +58,15 @@ class Report:
             profile = self._profiles[call]
             for kernel in profile["kernels"]:
                 source = part.sources.get(kernel.get("line", 0), Source("", "", "", 0))
-                timing = kernel["name"], kernel["microseconds"], profile["modelled"], count
-                kernels.append(Kernel(*dataclasses.astuple(source), *timing))
+                kernels.append(
+                    Kernel(
+                        **dataclasses.asdict(source),
+                        name=kernel["name"],
+                        microseconds=kernel["microseconds"],
+                        is_modelled=profile["modelled"],
+                        launches=count,
+                    )
+                )
         return kernels
 
     def __str__(self) -> str:

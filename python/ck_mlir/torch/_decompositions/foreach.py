@@ -24,9 +24,9 @@ def _with_values(function: Callable[..., Tensor], *arguments: Any) -> list[Tenso
 
 
 _SAME_NAMES = (
-    "abs acos add asin atan ceil clamp_max clamp_min clone cos cosh div erf erfc exp expm1 floor frac "
-    "lerp log log10 log1p log2 max mul neg pow reciprocal round rsqrt sigmoid sign sin sinh sqrt sub "
-    "tan tanh trunc"
+    "abs acos add asin atan ceil clamp_max clamp_min clone cos cosh div erf erfc exp expm1 floor "
+    "frac lerp log log10 log1p log2 max mul neg pow reciprocal round rsqrt sigmoid sign sin sinh "
+    "sqrt sub tan tanh trunc"
 )
 _OTHERS: dict[str, Callable[..., Tensor]] = {
     "copy": aten.copy,

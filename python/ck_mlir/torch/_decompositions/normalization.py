@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import cast
 
 import torch
 from torch import Tensor
@@ -15,8 +16,7 @@ def variance(x: Tensor, dims: Sequence[int] | None, correction: float | None = 1
     dims = list(dims or range(x.dim()))
     centred = x - x.mean(dims, keepdim=True)
     count = math.prod(x.size(dim) for dim in dims) - (1 if correction is None else correction)
-    result: Tensor = (centred * centred).sum(dims) / torch.sym_max(count, 0)  # type: ignore[no-untyped-call]
-    return result
+    return (centred * centred).sum(dims) / cast(float, torch.sym_max(count, 0))
 
 
 @decomposition(aten.native_group_norm.default)

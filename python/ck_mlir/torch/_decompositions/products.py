@@ -1,4 +1,4 @@
-"""Quantised, grouped and summed products. The compiler finds the narrow numbers under the widening."""
+"""Quantised, grouped and summed products. The compiler finds the narrow types in them."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -93,7 +93,8 @@ def by_int4(x: Tensor, packed: Tensor, group: int, scales_and_zeros: Tensor) -> 
     nibbles = torch.cat(halves, -1) if vectors.startswith("AVX") else torch.stack(halves, -1)
     weight = nibbles.reshape(-1, depth, block).transpose(1, 2).reshape(columns, -1, group)
     scale, zero = scales_and_zeros.permute(2, 1, 0).unsqueeze(-1).float()
-    return x @ ((weight.float() - 8) * scale + zero).to(x.dtype).flatten(1).T
+    values: Tensor = (weight.float() - 8) * scale + zero
+    return x @ values.to(x.dtype).flatten(1).T
 
 
 @decomposition(aten._grouped_mm.default)

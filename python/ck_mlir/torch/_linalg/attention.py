@@ -23,7 +23,7 @@ Score = Callable[[Body, Shape, Scalar], Scalar]
 
 
 class _Region(Body):
-    """What it reads is an *extra* of the op, which has one dimension for each loop that it needs."""
+    """What it reads is an *extra* of the op, with one dimension for each loop that it needs."""
 
     def _loop_text(self, position: int) -> str:
         return f"ck.index {position}"

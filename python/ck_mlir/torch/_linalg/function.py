@@ -15,6 +15,7 @@ from ck_mlir.torch._linalg import indices
 from ck_mlir.torch._linalg.body import Body
 from ck_mlir.torch._linalg.types import (
     ELEMENTS,
+    UINT4,
     Element,
     Scalar,
     Shape,
@@ -31,7 +32,7 @@ from ck_mlir.torch._linalg.types import (
     type_text,
 )
 
-#: From a body, the indices of a result, those of a term and the results so far, to the next results.
+#: From a body, the indices of a result, those of a term and the results so far, to the next ones.
 Step = Callable[[Body, Shape, Shape, Sequence[Scalar]], Sequence[Scalar]]
 
 
@@ -65,7 +66,7 @@ _OWN_LINE = "\0"
 class Function:
     def __init__(self, symbols: ShapeEnv) -> None:
         self._symbols = symbols
-        #: What the caller passes for each argument: its key for a tensor, a number, a `Supplied` or an `Unpacked`.
+        #: For each argument: a tensor's key, a number, a `Supplied` or an `Unpacked`.
         self.sources: list[Any] = []
         self.origin: Origin | None = None
         self._arguments: list[str] = []
@@ -125,7 +126,7 @@ class Function:
         """The same memory as 4-bit integers, the low bits first. It is one more argument."""
         if argument not in self._unpacked:
             *rows, words = argument.shape
-            of = Type((*rows, 2 * words * argument.dtype.itemsize), torch.uint4)
+            of = Type((*rows, 2 * words * argument.dtype.itemsize), UINT4)
             source = Unpacked(self._dense[argument])
             self._unpacked[argument] = Tensor(*of, name=self._argument(source, self.type_of(of)))
         return self._unpacked[argument]

@@ -20,11 +20,13 @@ if TYPE_CHECKING:
 Size = Any
 Shape = tuple[Size, ...]
 
+INT4, UINT4 = torch.int4, torch.uint4  # type: ignore[attr-defined]
+
 #: MLIR's integers have no sign, so each op that needs one takes it from PyTorch's type.
 ELEMENTS = {
     torch.bool: "i1",
-    torch.int4: "i4",
-    torch.uint4: "i4",
+    INT4: "i4",
+    UINT4: "i4",
     torch.int8: "i8",
     torch.uint8: "i8",
     torch.int16: "i16",
@@ -43,7 +45,7 @@ ELEMENTS = {
     torch.float32: "f32",
     torch.float64: "f64",
 }
-_UNSIGNED = {torch.bool, torch.uint4, torch.uint8, torch.uint16, torch.uint32, torch.uint64}
+_UNSIGNED = {torch.bool, UINT4, torch.uint8, torch.uint16, torch.uint32, torch.uint64}
 INTEGERS = {8: torch.int8, 16: torch.int16, 32: torch.int32, 64: torch.int64}
 
 

@@ -78,7 +78,7 @@ def reversed_along(x: Tensor, dims: Sequence[int]) -> Tensor:
 
 
 def broadcast_index(x: Tensor, at: Shape, shape: Shape) -> Shape:
-    """Where `x` is read for the element `at` of `shape`, to whose last dimensions it is broadcast."""
+    """Where `x` is read for the element `at` of `shape`, to which it is broadcast."""
     if x.shape == shape:
         return at
     skipped = len(shape) - len(x.shape)

@@ -34,7 +34,7 @@ class Subgraph:
 
 
 class _Modifier:
-    """One of the two functions. It takes the score if it is to, four indices, and what it captured."""
+    """A score or mask function. It takes any score, four indices, and what it captured."""
 
     def __init__(
         self, function: Function, code: Subgraph, captured: Sequence[Any], shape: Shape
@@ -53,10 +53,10 @@ class _Modifier:
     def _evaluate(self, node: Node, at: Shape, score: Scalar | None, known: dict[Node, Any]) -> Any:
         if node in known:
             return known[node]
-        like = node.meta.get("val")
+        like: Any = node.meta.get("val")
         if node in self._captured:
             value = self._captured[node]
-        elif node is self._score:
+        elif score and node is self._score:
             value = views.generated(Type((), like.dtype), lambda b, _: b.convert(score, like.dtype))
         elif (
             score

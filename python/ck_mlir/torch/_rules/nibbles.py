@@ -16,6 +16,8 @@ from ck_mlir.torch._linalg import indices, views
 from ck_mlir.torch._linalg.body import Body, Operand
 from ck_mlir.torch._linalg.function import Function
 from ck_mlir.torch._linalg.types import (
+    INT4,
+    UINT4,
     Scalar,
     Shape,
     Size,
@@ -88,13 +90,13 @@ class _Unpacker(Body):
             raise _NotUnpacking
         self.nibbles.append(which)
         self.source = field.words, field.index
-        nibble = Scalar("%nibble", torch.uint4)
+        nibble = Scalar("%nibble", UINT4)
         if self._offset is not None:
             words, count = field.words, bits_of(field.words.dtype) // 4
             unpacked = self.function.unpacked(words.unshaped or words)
             unpacked = views.reshaped(self.function, unpacked, (*words.shape, count))
             nibble = super()._load(unpacked, (*field.index, which + self._offset))
-        narrow = torch.int4 if field.is_signed else torch.uint4
+        narrow = INT4 if field.is_signed else UINT4
         value = super().convert(nibble._replace(dtype=narrow), dtype)
         self._masked = None if field.is_signed else value
         return value

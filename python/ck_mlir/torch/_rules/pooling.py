@@ -22,7 +22,7 @@ from ck_mlir.torch._linalg.types import (
 )
 from ck_mlir.torch._rules import reductions
 from ck_mlir.torch._rules.elementwise import elementwise
-from ck_mlir.torch._rules.table import aten, rule
+from ck_mlir.torch._rules.table import Rule, aten, rule
 
 
 @dataclasses.dataclass(frozen=True)
@@ -242,11 +242,12 @@ def _average_backward(
     return views.converted(sums, result.dtype)
 
 
+_BY_NAME: dict[str, Rule] = {
+    "max_pool{}d_with_indices": _maximum,
+    "max_pool{}d_with_indices_backward": _maximum_backward,
+    "avg_pool{}d": _average,
+    "avg_pool{}d_backward": _average_backward,
+}
 for _rank in (2, 3):
-    for _name, _rule in {
-        f"max_pool{_rank}d_with_indices": _maximum,
-        f"max_pool{_rank}d_with_indices_backward": _maximum_backward,
-        f"avg_pool{_rank}d": _average,
-        f"avg_pool{_rank}d_backward": _average_backward,
-    }.items():
-        rule(getattr(aten, _name).default)(functools.partial(_rule, _rank))
+    for _name, _rule in _BY_NAME.items():
+        rule(getattr(aten, _name.format(_rank)).default)(functools.partial(_rule, _rank))

@@ -54,10 +54,11 @@ def _scattered(
     updates = views.reshaped(function, views.converted(updates, x.dtype), (count, *window))
     body, (new, old) = Body(function, ()), (Scalar(name, x.dtype) for name in ("%new", "%old"))
     combined = body.apply(kind, old, new) if kind else new
+    region = body.region_text([new, old], "tm_tensor.yield", [combined])
     return function.define(
         f"tm_tensor.scatter {{dimension_map = array<i64: {', '.join(map(str, dims))}>}}"
         f" unique_indices(false) ins({function.typed([updates, places])})"
-        f" outs({function.typed([x])}) {body.region_text([new, old], 'tm_tensor.yield', [combined])}"
+        f" outs({function.typed([x])}) {region}"
         f" -> {function.type_of(x)} {function.location()}",
         Type(x.shape, x.dtype),
     )

@@ -22,7 +22,7 @@ def functional_overloads(op: Any) -> list[Any]:
     """`op`, or if it is a packet, those of its overloads that change no argument."""
     if not isinstance(op, torch._ops.OpOverloadPacket):
         return [op]
-    overloads = [getattr(op, name) for name in op.overloads()]
+    overloads = [getattr(op, name) for name in op.overloads()]  # type: ignore[no-untyped-call]
     return [overload for overload in overloads if not overload._schema.is_mutable]
 
 
