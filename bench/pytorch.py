@@ -6,19 +6,23 @@ It needs the Python package, with its extra for PyTorch, and transformers.
 
 import argparse
 import functools
+import json
 import sys
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
 from rows import Wrapped
+from torch import Tensor
 from torch.nn import functional
+from transformers.masking_utils import create_causal_mask
 
 import ck_mlir.torch
 from harness import processes
-from harness.llama import HEADS, HIDDEN, KEY_HEADS, WIDTH, Llama
+from harness.llama import HEADS, HIDDEN, WIDTH, Llama
 from harness.markdown import table
 from harness.options import add_tool_options, tools_of
 from harness.tools import ToolError, Tools
@@ -39,35 +43,40 @@ def compile_seconds(chip: str, is_dynamic: bool) -> float:
     return report.compile_seconds
 
 
-def attention_of_layer(chip: str, is_padded: bool) -> float:
-    inputs = [empty(BATCH, LENGTH).long() for _ in range(1 + is_padded)]
-    compiled = ck_mlir.torch.compile(Llama(layers=1), inputs, target=chip, device="sim")
+class Attention(torch.nn.Module):
+    """One layer's, with the mask that the model would make. Without one it uses `is_causal`."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.attention = Llama(layers=1).get_submodule("model.model.layers.0.self_attn")
+
+    def forward(self, x: Tensor, angles: tuple[Tensor, Tensor], mask: Tensor | None) -> Any:
+        mask = (
+            create_causal_mask(self.attention.config, x, mask, None) if mask is not None else None
+        )
+        return self.attention(x, position_embeddings=angles, attention_mask=mask)[0]
+
+
+def attention(tools: Tools, chip: str, mask: np.ndarray | None) -> float:
+    """Of its attention kernels alone, which also rotate the queries."""
+    angles = empty(1, LENGTH, WIDTH // HEADS), empty(1, LENGTH, WIDTH // HEADS)
+    inputs = empty(BATCH, LENGTH, WIDTH), angles, None if mask is None else empty(mask.shape).bool()
+    compiled = ck_mlir.torch.compile(Attention(), inputs, target=chip, device="sim")
     assert compiled.program
+    with tempfile.TemporaryDirectory() as folder:
+        code, contents = Path(folder, "attention.hsaco"), Path(folder, "mask.npy")
+        compiled.program.save(code)
+        if mask is not None:
+            np.save(contents, mask)
+        elements = (each["element"] for each in compiled.program[""].plan["arguments"])
+        given = [f"--input={contents if each == 'i1' else 'random'}" for each in elements]
+        profile = json.loads(tools.run("ck-run", code, "--device=sim", "--profile=json", *given))
     lines = compiled.mlir.splitlines()
-    kernels = compiled.program.profile()["kernels"]
-    own = (each for each in kernels if "ck.attention" in lines[each.get("line", 1) - 1])
+    own = (each for each in profile["kernels"] if "ck.attention" in lines[each["line"] - 1])
     return float(sum(each["microseconds"] for each in own))
 
 
-def attention_with_mask_tensor(tools: Tools, chip: str) -> float:
-    """The compiler does not see that the mask is causal. The first sequence has some padding."""
-    positions = np.arange(LENGTH)
-    mask = np.tile(positions[:, None] >= positions, (BATCH, 1, 1, 1))
-    mask[0, ..., :5] = False
-    heads = [empty(BATCH, count, LENGTH, WIDTH // HEADS) for count in (HEADS, KEY_HEADS, KEY_HEADS)]
-    attend = Wrapped(functools.partial(functional.scaled_dot_product_attention, enable_gqa=True))
-    inputs = (*heads, empty(mask.shape).bool())
-    compiled = ck_mlir.torch.compile(attend, inputs, target=chip, device="sim")
-    assert compiled.program
-    with tempfile.TemporaryDirectory() as folder:
-        file = Path(folder, "mask.npy")
-        np.save(file, mask)
-        parameters = compiled.program[""].plan["arguments"]
-        given = [f"--input={file if each['element'] == 'i1' else 'random'}" for each in parameters]
-        return tools.time_function(compiled.mlir, chip, given).microseconds
-
-
-def by_int4(x: torch.Tensor, packed: torch.Tensor, scales: torch.Tensor) -> torch.Tensor:
+def by_int4(x: Tensor, packed: Tensor, scales: Tensor) -> Tensor:
     nibbles = torch.stack([packed & 15, packed >> 4], -1).view(*scales.shape, GROUP)
     return x @ ((nibbles.to(x.dtype) - 8) * scales[..., None]).flatten(1).T
 
@@ -85,7 +94,9 @@ def decode(tools: Tools, chip: str, is_int4: bool) -> float:
 
 
 def column(tools: Tools, chip: str) -> dict[str, str]:
-    causal, wide = attention_of_layer(chip, is_padded=False), decode(tools, chip, is_int4=False)
+    padding = np.arange(LENGTH) >= 5 * np.arange(BATCH)[:, None]
+    whole = np.tri(LENGTH, dtype=bool) & padding[:, None, None, :]
+    causal, wide = attention(tools, chip, None), decode(tools, chip, is_int4=False)
 
     def beside(time: float, base: float) -> str:
         return f"{time:.0f} us ({time / base:.2f}x)"
@@ -93,9 +104,9 @@ def column(tools: Tools, chip: str) -> dict[str, str]:
     return {
         "Compiling, static sizes": f"{compile_seconds(chip, is_dynamic=False):.1f} s",
         "Compiling, any batch and length": f"{compile_seconds(chip, is_dynamic=True):.1f} s",
-        "Causal attention": f"{causal:.0f} us",
-        "With a padding mask": beside(attention_of_layer(chip, is_padded=True), causal),
-        "With both as one tensor": beside(attention_with_mask_tensor(tools, chip), causal),
+        "Attention with `is_causal`": f"{causal:.0f} us",
+        "With a padding mask": beside(attention(tools, chip, padding), causal),
+        "With the whole mask as a tensor": beside(attention(tools, chip, whole), causal),
         "An MLP's products for one token, bf16": f"{wide:.0f} us",
         "With int4 weights": beside(decode(tools, chip, is_int4=True), wide),
     }

@@ -49,6 +49,13 @@ public:
         !scalars.isValid())
       return failure();
     llvm::append_range(plan.requirements, scalars.requirements());
+    // Only the first that fails is reported, and each layer of a model repeats the same ones.
+    llvm::StringSet<> seen;
+    std::vector<Requirement> distinct;
+    for (Requirement &requirement : plan.requirements)
+      if (seen.insert(printExpr(requirement.holds)).second)
+        distinct.push_back(std::move(requirement));
+    plan.requirements = std::move(distinct);
     plan.shared = scalars.sharedExpressions();
     return plan;
   }

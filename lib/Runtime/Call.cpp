@@ -66,6 +66,7 @@ public:
         if (value(requirement.holds) == 0)
           require(false, requirement.message + describeShapes());
       addBuffers();
+      call.launches.reserve(function.launches.size());
       for (const Launch &launch : function.launches)
         addLaunch(launch);
       call.checks = describeChecks(function);
@@ -82,6 +83,8 @@ private:
   }
 
   int64_t value(const Expr &expr) {
+    if (expr.kind == Expr::Kind::Constant)
+      return expr.value;
     Expected<int64_t> result = evaluate(expr);
     if (result)
       return *result;
@@ -220,6 +223,7 @@ private:
       bound.grid[i] = grid[i];
       bound.block[i] = launch.block[i];
     }
+    bound.arguments.reserve(launch.arguments.size());
     for (const KernelArgument &argument : launch.arguments)
       bound.arguments.push_back(bindArgument(argument));
     bound.operations = value(launch.operations);

@@ -103,6 +103,14 @@ func.func @combiner(%t: tensor<4x2xf32>) {
 
 // -----
 
+func.func @combiner_of_all(%t: tensor<4xi32>) {
+  // expected-error @below {{cannot combine 'i32' with addf}}
+  %r = ck.reduce_all addf %t : tensor<4xi32>
+  return
+}
+
+// -----
+
 func.func @dimension(%t: tensor<4x2xf32>) {
   // expected-error @below {{needs a tile with dimension 2 and one more}}
   %r = ck.reduce addf %t along 2 : tensor<4x2xf32> -> tensor<4xf32>

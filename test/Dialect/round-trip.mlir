@@ -122,6 +122,8 @@ func.func @tiles(%a: tensor<4x8xf16>, %b: tensor<2x8xf16>, %c: tensor<4x2xf32>, 
   %3 = ck.reduce maximumf %c along 1 : tensor<4x2xf32> -> tensor<4xf32>
   // CHECK: ck.broadcast %[[MAXIMUM]] along 0 : tensor<4xf32> -> tensor<3x4xf32>
   %4 = ck.broadcast %3 along 0 : tensor<4xf32> -> tensor<3x4xf32>
+  // CHECK: ck.reduce_all maximumf %[[MAXIMUM]] : tensor<4xf32>
+  %5 = ck.reduce_all maximumf %3 : tensor<4xf32>
   return
 }
 

@@ -2,9 +2,13 @@
 
 # RUN: %wheel python %s
 
+from unittest import mock
+
 import torch
 import transformers
 from both_routes import all_ours, close, jit, run, same_gradients
+
+import ck_mlir.torch
 
 
 def language_model(kind, **more):
@@ -32,6 +36,40 @@ def experts():
         close(*(each(tokens, use_cache=False).logits for each in (jit(model), model)), 3e-2)
 
 
+def a_static_cache_is_updated_in_place():
+    model, prompts = language_model("llama").eval(), torch.randint(160, (1, 5))
+    options = {"min_new_tokens": 4, "max_new_tokens": 4, "do_sample": False}
+    expected = model.generate(prompts, **options)
+    cache = transformers.StaticCache(model.config, max_cache_len=2048)
+    model.forward = jit(model.forward)
+    with all_ours(), mock.patch("ck_mlir.compile", wraps=ck_mlir.compile) as compiler:
+        close(model.generate(prompts, past_key_values=cache, **options), expected)
+    step = ck_mlir.compile(compiler.call_args.args[0], target="gfx942")[""].plan
+    assert sum(each["written"] and 2048 in each["shape"] for each in step["arguments"]) == 2
+    assert step["workspace_bytes"] < cache.layers[0].keys.nbytes
+
+
+def of_real_size(config, batch, length):
+    """Gives the plan."""
+    with torch.device("meta"):
+        model = transformers.AutoModelForCausalLM.from_config(config).bfloat16().eval()
+        tokens = torch.zeros(batch, length, dtype=torch.long)
+    with all_ours():
+        return ck_mlir.torch.compile(model, (tokens,), {"use_cache": False}).program[""].plan
+
+
+def experts_are_read_where_they_lie():
+    config = transformers.MixtralConfig(num_hidden_layers=1)
+    one_matrix = 2 * config.hidden_size * config.intermediate_size
+    assert of_real_size(config, 1, 4)["workspace_bytes"] < one_matrix
+
+
+def more_layers_need_no_more_kernels():
+    """A residual that no product takes in is summed again by each later norm."""
+    plans = [of_real_size(transformers.LlamaConfig(num_hidden_layers=n), 1, 512) for n in (3, 5)]
+    assert len({len({each["kernel"] for each in plan["launches"]}) for plan in plans}) == 1
+
+
 def training_under_autocast():
     tokens = torch.randint(160, (2, 24))
 
@@ -42,4 +80,11 @@ def training_under_autocast():
     same_gradients(language_model("llama"), loss, 3e-2)
 
 
-run(generation_compiles_a_few_times, experts, training_under_autocast)
+run(
+    generation_compiles_a_few_times,
+    experts,
+    a_static_cache_is_updated_in_place,
+    experts_are_read_where_they_lie,
+    more_layers_need_no_more_kernels,
+    training_under_autocast,
+)

@@ -1,7 +1,7 @@
 """Random numbers from Threefry-2x32, which is keyed by a seed that each call draws from PyTorch.
 
-It is from Salmon et al., "Parallel random numbers: as easy as 1, 2, 3" (2011), where 13 rounds pass
-all of TestU01. It only adds and rotates, and so is cheaper on a GPU than Philox, which multiplies.
+It is from Salmon et al., "Parallel random numbers: as easy as 1, 2, 3" (2011). It only adds and
+rotates, and so is cheaper on a GPU than Philox, which multiplies.
 """
 
 import math

@@ -42,6 +42,18 @@ result = program(Tensor.of(A), b, 5)
 assert isinstance(result, Tensor)
 assert_array_equal(result.numpy(), 5 * A @ B)
 
+unpack = ck_mlir.compile(
+    """func.func @main(%x: tensor<2x16xi4>) -> tensor<2x16xi32> {
+      %wide = arith.extui %x : tensor<2x16xi4> to tensor<2x16xi32>
+      return %wide : tensor<2x16xi32>
+    }""",
+    target="gfx942",
+)
+words = np.array([[0x76543210, 0x7EDCBA98], [1, 2]], np.int32)
+nibbles = (words[..., None] >> np.arange(0, 32, 4) & 15).reshape(2, 16)
+for packed in words, words.view(np.int8):
+    assert_array_equal(unpack(Tensor.of(packed)).numpy(), nibbles)
+
 strided, elsewhere = Tensor.of(A), Tensor.of(A)
 strided.strides[:] = 1, 4
 with assert_raises_regex(ck_mlir.Error, "has the strides 1x4, but its type needs 3x1"):
