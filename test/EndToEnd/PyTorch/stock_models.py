@@ -46,7 +46,8 @@ def a_static_cache_is_updated_in_place():
         close(model.generate(prompts, past_key_values=cache, **options), expected)
     step = ck_mlir.compile(compiler.call_args.args[0], target="gfx942")[""].plan
     assert sum(each["written"] and 2048 in each["shape"] for each in step["arguments"]) == 2
-    assert step["workspace_bytes"] < cache.layers[0].keys.nbytes
+    large = [each for each in step["launches"] if each["bytes"] >= cache.layers[0].keys.nbytes]
+    assert len(large) == 1, "attention alone goes through the whole cache"
 
 
 def of_real_size(config, batch, length):

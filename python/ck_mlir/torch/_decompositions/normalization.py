@@ -2,10 +2,11 @@
 
 import math
 from collections.abc import Sequence
-from typing import cast
+from typing import Any, cast
 
 import torch
 from torch import Tensor
+from torch._decomp import decomposition_table
 
 from ck_mlir.torch._decompositions.table import aten, decomposition, prims
 from ck_mlir.torch._linalg.types import widened
@@ -17,6 +18,20 @@ def variance(x: Tensor, dims: Sequence[int] | None, correction: float | None = 1
     centred = x - x.mean(dims, keepdim=True)
     count = math.prod(x.size(dim) for dim in dims) - (1 if correction is None else correction)
     return (centred * centred).sum(dims) / cast(float, torch.sym_max(count, 0))
+
+
+def _with_wide_statistics(op: Any) -> None:
+    """PyTorch's own spelling of batch norm rounds a half's old statistics before it adds."""
+
+    @decomposition(op)
+    def batch_norm(x: Tensor, weight: Any, bias: Any, mean: Tensor, var: Tensor, *rest: Any) -> Any:
+        wide = (each.to(widened(each.dtype)) for each in (mean, var))
+        *results, new_mean, new_var = decomposition_table[op](x, weight, bias, *wide, *rest)
+        return *results, new_mean.to(mean.dtype), new_var.to(var.dtype)
+
+
+_with_wide_statistics(aten._native_batch_norm_legit_functional.default)
+_with_wide_statistics(aten._batch_norm_with_update_functional.default)
 
 
 @decomposition(aten.native_group_norm.default)
