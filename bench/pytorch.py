@@ -72,7 +72,7 @@ def attention(tools: Tools, chip: str, mask: np.ndarray | None) -> float:
         given = [f"--input={contents if each == 'i1' else 'random'}" for each in elements]
         profile = json.loads(tools.run("ck-run", code, "--device=sim", "--profile=json", *given))
     lines = compiled.mlir.splitlines()
-    own = (each for each in profile["kernels"] if "ck.attention" in lines[each["line"] - 1])
+    own = (each for each in profile["kernels"] if "ck.attention" in lines[each.get("line", 1) - 1])
     return float(sum(each["microseconds"] for each in own))
 
 

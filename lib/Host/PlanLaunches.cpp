@@ -223,8 +223,10 @@ private:
                   .grid = {scalars.of(kernel.getGrid()[0]), number(1), number(1)},
                   .block = {setup->threads(), 1, 1},
                   .operationType = "f32"};
-    if (auto place = kernel.getLoc()->findInstanceOf<FileLineColLoc>())
-      launch.line = place.getLine();
+    // An op without a location of its own has the parser's, which depends on how a file was saved.
+    if (auto named = kernel.getLoc()->findInstanceOf<NameLoc>())
+      if (auto place = dyn_cast<FileLineColLoc>(named.getChildLoc()))
+        launch.line = place.getLine();
     for (Value memref : inputs.pointers) {
       if (BlockArgument argument = argumentOf(memref))
         launch.arguments.push_back(

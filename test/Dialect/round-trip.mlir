@@ -42,7 +42,7 @@ func.func @a_linalg_op_takes_a_config_or_its_string(%m: memref<4xf32>) {
 // CHECK-SAME: arguments = [{alignment = 4 : i64, donor = -1 : i64, element = "f32", kind = "memref", shape = ["size(0, 0)"], strides = [1], written = true}]
 // CHECK-SAME: checks = ["an index is too large"], counter_bytes = 256 : i64
 // CHECK-SAME: launches = [{arguments = [{argument = 0 : i64}, {word = "size(0, 0)"}], block = [64, 1, 1], bytes = 8 : i64
-// CHECK-SAME: grid = ["ceildiv(size(0, 0), 64)", 1, 1], kernel = "k", operation_type = "f32", operations = 2 : i64, when = 1 : i64}]
+// CHECK-SAME: grid = ["ceildiv(size(0, 0), 64)", 1, 1], kernel = "k", line = 0 : i64, operation_type = "f32", operations = 2 : i64, when = 1 : i64}]
 // CHECK-SAME: name = "f", ranges = [], requirements = [{holds = "less(size(0, 0), 9)", message = "must be short"}]
 // CHECK-SAME: results = [], shared = [], workspace_bytes = 512 : i64}], target = "gfx942", version = 2 : i64}>
 module @launch_plan attributes {ck.launch_plan = #ck.launch_plan<{

@@ -122,7 +122,7 @@ struct Launch {
   Expr operations;
   std::string operationType;
   Expr bytes;
-  /// The line of the source on which the kernel's main op stands; zero if it has none.
+  /// The line in the named location of the kernel's main op; zero if it has none.
   int64_t line = 0;
 
   bool operator==(const Launch &) const = default;

@@ -157,6 +157,8 @@ def a_saved_module_is_not_compiled_again():
 
 
 def a_simulation_stops_on_an_interrupt():
+    # A shell's background job starts with the signal ignored.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     x = torch.ones(4096, 4096).half()
     compiled = exported(lambda x: x @ x @ x @ x @ x @ x, x)
     threading.Timer(1, _thread.interrupt_main).start()

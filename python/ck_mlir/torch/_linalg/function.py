@@ -59,8 +59,13 @@ class Unpacked(NamedTuple):
     words: Any
 
 
-#: Stands for the number of the line that it is on, until that is known.
+#: Stands for the number of the line on which the outermost op starts, until that is known.
 _OWN_LINE = "\0"
+
+
+def _location(origin: Origin) -> str:
+    """With it, a failed check names the user's code, and a launch names the op's line."""
+    return f'loc({string_text(origin.place())}("<source>":{_OWN_LINE}:0))'
 
 
 class Function:
@@ -216,8 +221,8 @@ class Function:
         return self.origin.place() if self.origin else "the graph"
 
     def location(self) -> str:
-        """For an op that may fail a check, whose message then names the user's code."""
-        return f'loc({string_text(self.place())}("<source>":{_OWN_LINE}:0))'
+        """For an op in a region that may fail a check. Those outside get one by themselves."""
+        return _location(self.origin) if self.origin else ""
 
     def write(self, text: str) -> None:
         self._ops.append((text, self.origin))
@@ -357,8 +362,9 @@ class Function:
             if origin and origin is not last:
                 lines.append(f"  // {origin.op}")
                 last = origin
-            for line in f"  {text}".split("\n"):
-                lines.append(line.replace(_OWN_LINE, str(len(lines) + 1)))
+            located = f"  {text} {_location(origin)}" if origin else f"  {text}"
+            for line in located.replace(_OWN_LINE, str(len(lines) + 1)).split("\n"):
+                lines.append(line)
                 if origin:
                     origins[len(lines)] = origin
         return "\n".join([*lines, "}\n"]), origins

@@ -59,7 +59,7 @@ def _scattered(
         f"tm_tensor.scatter {{dimension_map = array<i64: {', '.join(map(str, dims))}>}}"
         f" unique_indices(false) ins({function.typed([updates, places])})"
         f" outs({function.typed([x])}) {region}"
-        f" -> {function.type_of(x)} {function.location()}",
+        f" -> {function.type_of(x)}",
         Type(x.shape, x.dtype),
     )
 

@@ -14,7 +14,7 @@ import tempfile
 import venv
 from pathlib import Path
 
-ROOT = Path(__file__).parents[4]
+ROOT = Path(__file__).resolve().parents[4]
 BUILD = Path(os.environ["CK_BUILD"])
 
 
