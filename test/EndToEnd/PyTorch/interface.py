@@ -5,6 +5,7 @@
 import _thread
 import copy
 import io
+import signal
 import threading
 import warnings
 from pathlib import Path
