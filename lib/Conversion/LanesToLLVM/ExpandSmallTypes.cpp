@@ -197,6 +197,11 @@ void ck::expandSmallTypes(Operation *root, const Chip &chip) {
     return;
   for (arith::MulFOp product : opsUnder<arith::MulFOp>(root))
     replace(product, Expander(product, chip).scaling());
+  // Numbers that become floats skip their extension, which they could not once it is expanded.
+  std::ranges::stable_partition(ops, [](Operation *op) {
+    return isa<arith::SIToFPOp, arith::UIToFPOp>(op) &&
+           isa_and_nonnull<arith::ExtSIOp, arith::ExtUIOp>(op->getOperand(0).getDefiningOp());
+  });
   for (Operation *op : ops)
     if (Expander::multiplies(op))
       Expander(op, chip).packOperands();

@@ -51,6 +51,8 @@ public:
     moveFixedScales(lhs, rhs);
     removeZeroPoints(lhs, rhs, chip);
     if (!scalePartialSums(lhs, rhs)) {
+      for (Factor *factor : {&lhs, &rhs})
+        subtractZeroAsFloat(*factor);
       Exact a = exactProduct(lhs), b = exactProduct(rhs);
       Types chosen = choose(a, b, {});
       // What only f16 would have held is rounded to bf16, which has the range of f32.
@@ -214,6 +216,27 @@ private:
   static Value powerOfTwo(const Scaled &parts) {
     Value scale = parts.varying.size() == 1 ? Exact::of(parts.varying.front()).value : Value();
     return scale && isa<Float8E8M0FNUType>(scale.getType()) ? scale : Value();
+  }
+
+  /// Nibbles become floats several at a time, but only before any arithmetic on them.
+  static void subtractZeroAsFloat(Factor &factor) {
+    Scaled parts = factor.scaled();
+    auto difference = parts.core.value.getDefiningOp<arith::SubIOp>();
+    APInt zero;
+    if (parts.varying.empty() || !difference || bitsOf(difference.getType()) < 8 ||
+        !matchPattern(difference.getRhs(), m_ConstantInt(&zero)) || zero.ugt(16))
+      return;
+    Exact nibble = Exact::of(difference.getLhs());
+    for (Operation *user : llvm::to_vector(difference->getUsers())) {
+      Type type = user->getNumResults() ? user->getResult(0).getType() : Type();
+      if (bitsOf(nibble.type()) != 4 || !isa<arith::SIToFPOp>(user) || bitsOf(type) < 16)
+        continue;
+      ImplicitLocOpBuilder builder(user->getLoc(), user);
+      Value number = nibble.convert(builder, type);
+      auto offset = builder.getFloatAttr(type, zero.roundToDouble());
+      user->getResult(0).replaceAllUsesWith(
+          arith::SubFOp::create(builder, number, arith::ConstantOp::create(builder, offset)));
+    }
   }
 
   /// The arithmetic that dequantises to bf16, and what it starts from.

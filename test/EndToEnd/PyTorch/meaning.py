@@ -103,7 +103,18 @@ def a_recurrent_module():
         close(ck_mlir.torch.compile(lstm, x)(x)[0], lstm(x)[0], 1e-4)
 
 
+def halves_round_as_in_eager():
+    x, y = (torch.randn(2, 4096) * 10 ** torch.empty(2, 4096).uniform_(-7, 4)).half()
+
+    def function(x, y):
+        return x + y, x - 8, x * y, x * 0.1, 3 - y
+
+    for ours, expected in zip(jit(function)(x, y), function(x, y), strict=True):
+        assert torch.equal(ours, expected)
+
+
 run(
+    halves_round_as_in_eager,
     halves_compute_in_f32,
     nan_and_infinity,
     integers,

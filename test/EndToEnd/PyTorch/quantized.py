@@ -63,6 +63,14 @@ def unpacked_by_shifts():
         packed = torch.randint(256, (48, 128), dtype=torch.uint8).view(dtype)
         compiled = same(linear, x, packed, scales, tolerance=1e-2)
         assert "xi4>" in compiled.mlir and launches(compiled) == 1
+
+    def with_an_integer_zero(x, w, scales):
+        nibbles = torch.stack([w & 15, w >> 4], -1).char() - 8
+        return x @ (nibbles.view(48, 2, 128) * scales).flatten(1).T
+
+    packed = torch.randint(256, (48, 128), dtype=torch.uint8)
+    for dtype in torch.half, torch.bfloat16:
+        same(with_an_integer_zero, x.to(dtype), packed, scales.to(dtype), tolerance=1e-2)
     # These only look alike.
     words = torch.randint(256, (4, 8), dtype=torch.uint8)
     for dtype, unpack in [

@@ -6,6 +6,7 @@ import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import torch
 
 from ck_mlir.torch._linalg import indices
@@ -61,6 +62,9 @@ class Body:
         self._names: dict[str, str] = {}
         self._elements: dict[tuple[Tensor, Shape], Scalar] = {}
         self._variables: dict[Any, str] = {}
+        #: By their names: values that are widened f16s, and sums and products of two such.
+        self._halves: dict[str, Scalar] = {}
+        self._ops_on_halves: dict[str, tuple[str, Operand, Operand]] = {}
 
     # Arithmetic
 
@@ -98,7 +102,17 @@ class Body:
         if kind == "mul" and 1 in (a.known, b.known):
             return b if a.known == 1 else a
         column = 0 if a.dtype.is_floating_point else 1 + is_unsigned(a.dtype)
-        return self.call(f"arith.{_OPS[kind][column]}", a, b)
+        result = self.call(f"arith.{_OPS[kind][column]}", a, b)
+        if kind in ("add", "sub", "mul") and a.dtype == torch.float32:
+            x, y = self._as_half(a), self._as_half(b)
+            if x is not None and y is not None and Scalar in (type(x), type(y)):
+                self._ops_on_halves[result.name] = kind, x, y
+        return result
+
+    def _as_half(self, x: Scalar) -> Operand | None:
+        if isinstance(x.known, int | float) and abs(x.known) <= torch.finfo(torch.half).max:
+            return x.known if float(np.float16(x.known)) == x.known else None
+        return self._halves.get(x.name)
 
     def compare(self, relation: str, a: Operand, b: Operand) -> Scalar:
         """As in C, only "ne" holds of a NaN."""
@@ -156,7 +170,13 @@ class Body:
             return self._cast("fptoui" if is_unsigned(dtype) else "fptosi", x, dtype)
         if before == after:
             return self.convert(self.convert(x, torch.float32), dtype)
-        return self._cast("extf" if after > before else "truncf", x, dtype)
+        # An f32 has so many bits that this is what the op gives in f16, where it can be packed.
+        if dtype == torch.half and x.name in self._ops_on_halves:
+            return self.apply(*self._ops_on_halves[x.name])
+        result = self._cast("extf" if after > before else "truncf", x, dtype)
+        if x.dtype == torch.half:
+            self._halves[result.name] = x
+        return result
 
     def check(self, holds: Scalar, message: str) -> None:
         """Fails the call where `holds` is false."""
